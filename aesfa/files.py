@@ -1,0 +1,40 @@
+"""Finding the files that ship with aesfa, and reading and writing the user's safely."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aesfa.errors import AesfaError, cause_of
+
+PACKAGE = Path(__file__).parent
+
+StrPath = str | os.PathLike[str]
+
+
+def bundled(name: str) -> Path:
+    """A top-level folder of the repository, which a wheel carries inside the package."""
+    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+
+
+def require_file(path: Path) -> None:
+    if not os.path.isfile(path):
+        raise AesfaError(f"{path}: {'not a file' if os.path.exists(path) else 'no such file'}")
+    if not path.stat().st_size:
+        raise AesfaError(f"{path}: the file is empty")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name to write to. It becomes `path` if the block succeeds, and otherwise disappears."""
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise AesfaError(f"{path}: cannot be written ({cause_of(error)})") from error

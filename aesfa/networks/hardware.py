@@ -1,0 +1,24 @@
+"""Which device to run on, and in what precision."""
+
+import torch
+
+from aesfa.errors import AesfaError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """CUDA, then Apple's MPS, then the CPU, unless `name` says which."""
+    present = ["cpu"]
+    if torch.backends.mps.is_available():
+        present.insert(0, "mps")
+    if name != "cpu" and torch.cuda.is_available():
+        present[:0] = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if name not in ("auto", *present):
+        raise AesfaError(f"device {name!r} is not available here; choose from auto, {', '.join(present)}")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware computes in bfloat16 itself. Emulating it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

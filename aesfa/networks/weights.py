@@ -1,0 +1,76 @@
+"""Weights on disk: a folder in the Hub's layout, or the authors' `main.pth`. Neither can run code."""
+
+import json
+import pickle
+import warnings
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from aesfa.errors import AesfaError, cause_of
+from aesfa.files import replacing, require_file
+from aesfa.networks.aesfa import AesFA
+from aesfa.networks.authors import from_authors
+
+FORMAT_VERSION = 1
+CONFIG, TENSORS = "config.json", "model.safetensors"
+
+
+def save_network(network: AesFA, folder: Path) -> None:
+    tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    with replacing(folder / TENSORS) as partial:
+        partial.write_bytes(safetensors.torch.save(tensors))
+    with replacing(folder / CONFIG) as partial:
+        partial.write_text(json.dumps({"format_version": FORMAT_VERSION, "network": "aesfa"}, indent=2) + "\n")
+
+
+def load_network(path: Path) -> AesFA:
+    tensors = read_folder(path) if path.is_dir() else read_authors_file(path)
+    network = AesFA()
+    try:
+        network.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise AesfaError(f"{path}: the weights do not fit the AesFA network") from error
+    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise AesfaError(f"{path}: the weights are damaged (some are not finite)")
+    return network
+
+
+def read_folder(folder: Path) -> dict[str, Tensor]:
+    for name in (CONFIG, TENSORS):
+        require_file(folder / name)
+    try:
+        config = json.loads((folder / CONFIG).read_bytes())
+        version, network = config["format_version"], config["network"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise AesfaError(f"{folder / CONFIG}: not the configuration of an aesfa model") from error
+    if (version, network) != (FORMAT_VERSION, "aesfa"):
+        raise AesfaError(f"{folder}: network {network!r} in format {version!r} needs a newer aesfa")
+    try:
+        return safetensors.torch.load_file(folder / TENSORS)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise AesfaError(f"{folder / TENSORS}: cut off or damaged ({cause_of(error)})") from error
+
+
+def read_authors_file(path: Path) -> dict[str, Tensor]:
+    if path.name == TENSORS:
+        return read_folder(path.parent)
+    try:
+        return from_authors(read_tensors(path))
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise AesfaError(f"{path}: not the AesFA authors' checkpoint, which holds netE, netS and netG") from error
+
+
+def read_tensors(path: Path) -> Any:
+    """What `torch.save` wrote, provided that it is only tensors, numbers, text and containers of those."""
+    require_file(path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise AesfaError(f"{path}: not a weights file that holds only tensors") from error
+    except Exception as error:  # Arbitrary bytes can make the unpickler raise nearly anything.
+        raise AesfaError(f"{path}: not a weights file, or one that is cut off") from error

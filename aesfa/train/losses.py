@@ -1,0 +1,128 @@
+"""How far a painted picture is from its photo's content and its painting's style. Each is a batch mean."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
+STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
+# Odd quintics that, one after another, take any singular value above 1/300 to within 3% of 1.
+POLAR_STEPS = ((3.4445, -4.775, 2.0315),) * 4 + ((1.875, -1.25, 0.375),)
+
+
+class Texture(NamedTuple):
+    """One layer's features, summarised over all positions."""
+
+    moments: Tensor
+    """Each channel's mean and deviation."""
+    rows: Tensor
+    """(N, any, channels), such that `rows.mT @ rows` is the channels' covariance."""
+
+
+def texture(features: Tensor) -> Texture:
+    rows = features.flatten(2).mT
+    mean = rows.mean(1, keepdim=True)
+    rows = rows - mean
+    deviation = ((rows * rows).sum(1).float() / rows.shape[1] + 1e-4).sqrt()
+    return Texture(torch.cat([mean[:, 0].float(), deviation], 1), rows * rows.shape[1] ** -0.5)
+
+
+def compact(texture: Texture) -> Texture:
+    """The same covariance from at most as many rows as channels."""
+    rows = texture.rows
+    if rows.shape[1] > rows.shape[2]:
+        rows = torch.linalg.qr(rows.float(), mode="r").R.to(rows.dtype)
+    return Texture(texture.moments, rows)
+
+
+def rms(difference: Tensor) -> Tensor:
+    """Taken per sample, so that one wild painting does not decide a step."""
+    return (difference.flatten(1).square().mean(1) + 1e-8).sqrt().mean()
+
+
+def moments_loss(painted: list[Texture], target: list[Texture]) -> Tensor:
+    layers = zip(MOMENT_LAYERS, painted, target, strict=True)
+    return torch.stack([weight * rms(a.moments - b.moments) for weight, a, b in layers]).sum()
+
+
+@torch.no_grad()
+def polar(matrix: Tensor) -> Tensor:
+    """The nearest matrix with orthonormal columns, by Newton-Schulz steps: many times faster than an SVD."""
+    x = matrix / (matrix.norm(dim=(1, 2), keepdim=True) + 1e-8)
+    for a, b, c in POLAR_STEPS:
+        gram = x.mT @ x
+        x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), beta=a)
+    return x
+
+
+def bures(painted: Tensor, target: Tensor) -> Tensor:
+    """The Wasserstein distance between centred Gaussians, given as `Texture.rows`.
+
+    It is the distance from one set of rows to the nearest rotation of the other. Unlike a distance between
+    covariances, it is not ruled by the few strongest directions, and so asks for a painting's whole variety of marks.
+    """
+    nearest = polar(painted.detach() @ target.mT) @ target
+    return rms((painted - nearest).float()) * painted.shape[1] ** 0.5
+
+
+def strokes_loss(painted: list[Texture], target: list[Texture]) -> Tensor:
+    layers = zip(STROKE_LAYERS, painted, target, strict=True)
+    return torch.stack([weight * bures(a.rows, b.rows) for weight, a, b in layers if weight]).sum()
+
+
+def standardise(x: Tensor, floor: float) -> Tensor:
+    x = x - x.mean((2, 3), keepdim=True)
+    return x * (x.square().mean((2, 3), keepdim=True) + floor).rsqrt()
+
+
+def shapes_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Content alone: the distance of features whose means and deviations, the style, are removed."""
+    return F.mse_loss(standardise(painted.float(), 1e-2), standardise(photo.float(), 1e-2))
+
+
+def luminance(picture: Tensor) -> Tensor:
+    return 0.299 * picture[:, :1] + 0.587 * picture[:, 1:2] + 0.114 * picture[:, 2:]
+
+
+def structure_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """One minus SSIM's contrast and structure terms. Edges stay where they are, and skies stay calm."""
+    a, b = luminance(painted), luminance(photo)
+    local = F.avg_pool2d(torch.cat([a, b, a * a + b * b, a * b], 1), 7, 2)
+    mean_a, mean_b, squares, product = local.unbind(1)
+    floor = 0.03**2
+    return 1 - ((2 * (product - mean_a * mean_b) + floor) / (squares - mean_a**2 - mean_b**2 + floor)).mean()
+
+
+def light_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """What is light in the photo stays light, whatever the painting's own range of tones."""
+    a, b = (standardise(F.avg_pool2d(luminance(x), 4), 1e-3) for x in (painted, photo))
+    return F.mse_loss(a, b)
+
+
+def vivid(picture: Tensor) -> Tensor:
+    """Chroma tripled. In plain RGB it is so much smaller than lightness that a single tint would score well."""
+    return 3 * picture - 2 * picture.mean(1, keepdim=True)
+
+
+def regions_loss(painted: Tensor, recoloured: Tensor) -> Tensor:
+    """Areas that differ in colour in the photo still do, given the photo in the painting's colours."""
+    return rms(vivid(F.avg_pool2d(painted - recoloured, 8)))
+
+
+def palette_loss(painted: Tensor, painting: Tensor, directions: Tensor) -> Tensor:
+    """Sliced Wasserstein distance between the two pictures' colours, along unit `directions` (K, 3)."""
+    colours = (vivid(F.avg_pool2d(x, 2, 4)).flatten(2) for x in (painted, painting))
+    a, b = ((directions @ x).sort().values for x in colours)
+    return rms(a - b)
+
+
+def gamut_loss(painted: Tensor) -> Tensor:
+    return (painted - painted.clamp(0, 1)).abs().mean()
+
+
+def grid_loss(painted: Tensor) -> Tensor:
+    """Fine patterns locked to the pixel grid, which upsampling invites and VGG barely sees."""
+    detail = painted[:, :, 2:-2, 2:-2] - F.avg_pool2d(painted, 5, 1)
+    return rms(F.pixel_unshuffle(detail, 4).mean((0, 2, 3))[None])
