@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,3 +38,17 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise AesfaError(f"{path}: cannot be written ({cause_of(error)})") from error
+
+
+def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    """Refuses an output that is one of the inputs, under any name."""
+
+    def identities(paths: Iterable[Path]) -> dict[tuple[int, int], Path]:
+        # Resolved first, since "new/../a.jpg" leads nowhere until writing creates "new".
+        found = {path: os.stat(real) for path in paths if os.path.exists(real := os.path.realpath(path))}
+        return {(stat.st_dev, stat.st_ino): path for path, stat in found.items()}
+
+    taken = identities(inputs)
+    for identity, path in identities(outputs).items():
+        if identity in taken:
+            raise AesfaError(f"{path}: is an input, and will not be overwritten; choose another output")

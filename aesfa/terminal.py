@@ -2,8 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+from tqdm import tqdm
+
+from aesfa import defaults
 from aesfa.errors import AesfaError
 
 INTERRUPTED = 130
@@ -13,6 +17,22 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default=defaults.DEVICE, help="%(default)s (default), cuda, cuda:N, mps or cpu")
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+    """A callback for work done and work in all. The bar appears only if the work lasts."""
+    with tqdm(unit=unit, delay=1, leave=False, mininterval=0.5) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance
 
 
 def complain(error: object) -> None:

@@ -2,7 +2,10 @@
 
 import io
 import os
+import struct
 import warnings
+from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +65,14 @@ def open_image(path: Path) -> Image.Image:
         raise AesfaError(f"{path}: cannot be read, or is cut off ({cause_of(error)})") from error
 
 
+def is_animated(path: Path) -> bool:
+    try:
+        with open_image(path) as image:
+            return bool(getattr(image, "is_animated", False))
+    except (AesfaError, OSError, IndexError, struct.error):
+        return False  # Reading it for real will say what is wrong.
+
+
 def check_size(width: int, height: int, name: object) -> None:
     if not width * height:
         raise AesfaError(f"{name}: has no pixels")
@@ -80,10 +91,11 @@ def checked_pixels(array: Pixels) -> Pixels:
 def decode(image: Image.Image, name: object) -> Image.Image:
     check_size(*image.size, name)
     try:
-        image.load()
-        image = ImageOps.exif_transpose(image)
+        image = image.copy()  # Decodes it, and leaves a caller's image alone.
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise AesfaError(f"{name}: the image is cut off or damaged ({cause_of(error)})") from error
+    with suppress(SyntaxError, ValueError, TypeError, struct.error):  # Viewers, too, ignore broken EXIF.
+        ImageOps.exif_transpose(image, in_place=True)
     profile = image.info.get("icc_profile")
     image = eight_bit(image)
     alpha = None
@@ -132,14 +144,21 @@ def size_for(width: int, height: int, short_side: float | None) -> tuple[int, in
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def write_options(path: Path) -> dict[str, str | int]:
-    if path.suffix.lower() not in WRITE_OPTIONS:
-        raise AesfaError(f"{path}: a picture's name must end in one of {', '.join(sorted(WRITE_OPTIONS))}")
-    return WRITE_OPTIONS[path.suffix.lower()]
+def output_size(width: int, height: int, size: int | None) -> tuple[int, int]:
+    """The width and height that a user's `size` asks for."""
+    if size is not None and not (isinstance(size, Integral) and size > 0):
+        raise AesfaError(f"the size must be a whole number of pixels above 0, not {size}")
+    width, height = size_for(width, height, size)
+    check_size(width, height, "the output")
+    return width, height
+
+
+def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    return image if image.size == size else image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
 def write_image(image: Image.Image, path: Path) -> None:
-    options = write_options(path)
+    options = WRITE_OPTIONS[path.suffix.lower()]
     with replacing(path) as partial:
         try:
             (on_white(image) if options["format"] in WITHOUT_ALPHA else image).save(partial, **options)  # type: ignore[arg-type]

@@ -1,10 +1,12 @@
 """AesFA (Kwon et al., AAAI 2024), layer for layer as its authors published it."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.overrides import wrap_torch_function
 
 from aesfa.networks.imagenet import ImageNetColours
 from aesfa.networks.octave import Bands, Conv, OctConv, PerBand, UpConv, activate, depthwise, pool, up
@@ -23,6 +25,7 @@ the network into a local stack of convolutions, which can run on tiles.
 """
 
 
+@wrap_torch_function(lambda _, x: (x,))  # So that another runtime can put its own operation here.
 def instance_norm(_: str, x: Tensor) -> Tensor:
     # Spelled out, it keeps the channels-last layout and trains faster on a CPU than F.instance_norm.
     x = x - x.mean((2, 3), keepdim=True)
@@ -164,7 +167,8 @@ class AesFA(nn.Module):
 
     def predict_kernels(self, painting: Tensor) -> Kernels:
         descriptor = self.style_encoder(self.colours(painting)).map(lambda x: F.adaptive_avg_pool2d(x, 3))
-        return {name: kernel for stage in self.stages for name, kernel in stage.predict(descriptor).items()}
+        stages = cast(list[AdaOct], self.stages)
+        return {name: kernel for stage in stages for name, kernel in stage.predict(descriptor).items()}
 
     def forward(self, photo: Tensor, kernels: Kernels, normalise: Normalise = instance_norm) -> Tensor:
         """The painted photo, not yet clipped to [0, 1]."""

@@ -1,11 +1,12 @@
 """The names that the AesFA authors' `main.pth` gives to our parameters."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from torch import Tensor
 
-RENAMES = {
+PARTS = ("netE", "netS", "netG")
+RENAMES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^netE": "content_encoder",
     r"^netS": "style_encoder",
     r"encoder\.conv\.": "encoder.0.conv.",
@@ -28,14 +29,10 @@ RENAMES = {
 
 def from_authors(checkpoint: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
     """The checkpoint's three networks as one state dict for `AesFA`."""
-    return {
-        our_name(f"{part}.{name}"): tensor
-        for part in ("netE", "netS", "netG")
-        for name, tensor in checkpoint[part].items()
-    }
+    return {our_name(f"{part}.{name}"): tensor for part in PARTS for name, tensor in checkpoint[part].items()}
 
 
 def our_name(name: str) -> str:
     for pattern, replacement in RENAMES.items():
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+        name = re.sub(pattern, replacement, name)
     return name

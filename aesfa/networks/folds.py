@@ -64,7 +64,7 @@ class FoldedAdaConv(AdaConv):
     def convolve(self, x: Tensor, spatial: Tensor, pointwise: Tensor, bias: Tensor) -> Tensor:
         channels, width = spatial.shape[:2]
         merged = pointwise.reshape(-1, width, width) @ spatial.reshape(-1, width, width * 9)
-        return F.conv2d(x, merged.reshape(spatial.shape), bias, groups=channels // width)
+        return F.conv2d(x, merged.reshape(*spatial.shape), bias, groups=channels // width)
 
 
 class FoldedHead(Head):

@@ -5,7 +5,7 @@ import torch
 from aesfa.errors import AesfaError
 
 
-def pick_device(name: str = "auto") -> torch.device:
+def pick_device(name: str) -> torch.device:
     """CUDA, then Apple's MPS, then the CPU, unless `name` says which."""
     present = ["cpu"]
     if torch.backends.mps.is_available():

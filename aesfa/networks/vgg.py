@@ -32,7 +32,9 @@ def load_vgg(source: StrPath) -> VGG:
     """From a safetensors file with torchvision's names, or from a Hub repository that has one."""
     vgg = VGG()
     try:
-        path = str(source) if str(source).endswith(".safetensors") else hf_hub_download(str(source), "model.safetensors")
+        path = (
+            str(source) if str(source).endswith(".safetensors") else hf_hub_download(str(source), "model.safetensors")
+        )
         with safetensors.safe_open(path, "pt") as file:
             vgg.load_state_dict({name: file.get_tensor(name) for name in vgg.state_dict()})
     except Exception as error:  # The Hub client, its HTTP library and safetensors share no narrower class.

@@ -13,7 +13,7 @@ from torch import Tensor
 from aesfa.errors import AesfaError, cause_of
 from aesfa.files import replacing, require_file
 from aesfa.networks.aesfa import AesFA
-from aesfa.networks.authors import from_authors
+from aesfa.networks.authors import PARTS, from_authors
 
 FORMAT_VERSION = 1
 CONFIG, TENSORS = "config.json", "model.safetensors"
@@ -58,10 +58,10 @@ def read_folder(folder: Path) -> dict[str, Tensor]:
 def read_authors_file(path: Path) -> dict[str, Tensor]:
     if path.name == TENSORS:
         return read_folder(path.parent)
-    try:
-        return from_authors(read_tensors(path))
-    except (KeyError, TypeError, AttributeError, IndexError) as error:
-        raise AesfaError(f"{path}: not the AesFA authors' checkpoint, which holds netE, netS and netG") from error
+    checkpoint = read_tensors(path)
+    if not isinstance(checkpoint, dict) or not all(isinstance(checkpoint.get(part), dict) for part in PARTS):
+        raise AesfaError(f"{path}: not the AesFA authors' checkpoint, which holds {', '.join(PARTS)}")
+    return from_authors(checkpoint)
 
 
 def read_tensors(path: Path) -> Any:

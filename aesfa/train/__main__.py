@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from aesfa.networks.hardware import pick_device
-from aesfa.terminal import INTERRUPTED, exit_status, positive
+from aesfa.terminal import INTERRUPTED, add_device_option, exit_status, positive
 from aesfa.train.data import Folder
 from aesfa.train.loop import Run
 from aesfa.train.recipe import load_recipe
@@ -23,7 +23,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--styles", type=Path, required=True, metavar="DIR", help="folder of paintings")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="folder for checkpoint and weights")
     parser.add_argument("--steps", type=positive, metavar="N", help="stretch or shrink the recipe to N steps")
-    parser.add_argument("--device", default="auto", help="auto, cuda, cuda:N, mps or cpu")
+    add_device_option(parser)
     return parser.parse_args()
 
 

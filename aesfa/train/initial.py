@@ -1,5 +1,7 @@
 """Starting weights. AesFA has no skip connections, so it starts as near to passing the photo through as it can."""
 
+from typing import cast
+
 import torch
 from torch import nn
 
@@ -27,7 +29,7 @@ def initial_network(seed: int) -> AesFA:
                     start_neutral(layer)
                 case Head():
                     layer.rgb.weight.mul_(0.3)
-        stem = network.content_encoder[0]
+        stem = cast(Stem, network.content_encoder[0])
         stem.conv.weight.zero_()
         stem.conv.weight[:, :, 3, 3] = nn.init.orthogonal_(torch.empty(64, 3), 3.5)
         for conv in (stem.high, stem.low):
@@ -40,7 +42,7 @@ def keep_borders_invisible(network: AesFA) -> None:
 
     It is the one layer that pads with zeros. Its other taps would see an edge around every photo, and paint a frame.
     """
-    weight = network.content_encoder[0].conv.weight
+    weight = cast(Stem, network.content_encoder[0]).conv.weight
     centre = torch.zeros_like(weight)
     centre[:, :, 3, 3] = 1
     weight.register_hook(lambda gradient: gradient * centre)

@@ -11,7 +11,7 @@ from torch import Tensor
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.vgg import load_vgg
 from aesfa.train import losses
-from aesfa.train.data import Folder, recolour, vary_colours
+from aesfa.train.data import Folder, recolour, vary_colours, vary_tones
 from aesfa.train.recipe import Phase, Recipe
 
 # A batch returns after this many steps. The periods share no factor, so it meets a new partner each time.
@@ -36,7 +36,9 @@ class Paintings(NamedTuple):
 class Objective:
     """VGG's view of the inputs costs as much as the rest of a step, so each batch serves `reuse` steps."""
 
-    def __init__(self, recipe: Recipe, photos: Folder, styles: Folder, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self, recipe: Recipe, photos: Folder, styles: Folder, device: torch.device, dtype: torch.dtype
+    ) -> None:
         self.recipe, self.photos, self.styles, self.device, self.dtype = recipe, photos, styles, device, dtype
         self.photo_batch = lru_cache(2 * PHOTO_PERIOD)(self.draw_photos)
         self.painting_batch = lru_cache(2 * PAINTING_PERIOD)(self.draw_paintings)
@@ -62,8 +64,9 @@ class Objective:
 
     def draw_paintings(self, index: int, phase: Phase) -> Paintings:
         rng, batch = self.rng(PAINTINGS, index), self.recipe.batch
-        pixels = vary_colours(self.styles.crops(rng, batch, phase.crop, phase.painting_side), rng)
+        pixels = vary_colours(self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share), rng)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
+        pixels = vary_tones(pixels, rng, phase.extreme_share)
         target = recolour(pixels, pixels[low_from]).to(self.device)
         return Paintings(pixels, low_from, target, [losses.compact(losses.texture(x)) for x in self.features(target)])
 

@@ -21,7 +21,7 @@ class Optimiser:
         self.recipe = recipe
         self.exact, self.working = list(network.parameters()), list(worker.parameters())
         self.views: list[Tensor] = []
-        hidden, predicting, spatial, rest = [], [], [], []
+        hidden, predicting, spatial, rest = (list[Tensor]() for _ in range(4))
         for name, parameter in network.named_parameters():
             view = parameter.detach()
             if ".spatial." in name:
@@ -32,7 +32,9 @@ class Optimiser:
             else:
                 rest.append(view)
             self.views.append(view)
-        self.muon = torch.optim.Muon([{"params": hidden}, {"params": predicting}], weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+        self.muon = torch.optim.Muon(
+            [{"params": hidden}, {"params": predicting}], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
+        )
         self.adam = torch.optim.Adam([{"params": rest}, {"params": spatial}], betas=(0.9, 0.99), fused=True)
 
     @torch.no_grad()
@@ -44,7 +46,12 @@ class Optimiser:
             working.grad = None
         if not torch.nn.utils.clip_grad_norm_(self.views, self.recipe.clip_norm).isfinite():
             return False
-        rates = (self.recipe.muon_rate, self.recipe.muon_rate * PREDICTOR_RATE, self.recipe.adam_rate, self.recipe.adam_rate * SPATIAL_RATE)
+        rates = (
+            self.recipe.muon_rate,
+            self.recipe.muon_rate * PREDICTOR_RATE,
+            self.recipe.adam_rate,
+            self.recipe.adam_rate * SPATIAL_RATE,
+        )
         for group, rate in zip(self.muon.param_groups + self.adam.param_groups, rates, strict=True):
             group["lr"] = rate * self.recipe.rate_at(step)
         self.muon.step()

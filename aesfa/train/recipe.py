@@ -34,6 +34,8 @@ class Phase(Settings, frozen=True):
     crop: Annotated[int, Field(ge=32, multiple_of=8)]
     photo_side: tuple[PositiveInt, PositiveInt]
     painting_side: tuple[PositiveInt, PositiveInt]
+    spliced_share: Share = 0
+    extreme_share: Share = 0
     loss: LossWeights
 
 
@@ -76,7 +78,7 @@ class Recipe(Settings, frozen=True):
 
 
 def load_recipe(name: str) -> Recipe:
-    """A recipe that ships with aesfa, by name, or a TOML file. A phase inherits the `loss` table that it does not set."""
+    """A shipped recipe by name, or a TOML file. A phase inherits the loss weights that it does not set."""
     shipped = {path.stem: path for path in bundled("training").glob("*.toml")}
     path = shipped.get(name, Path(name))
     if not path.is_file():

@@ -1,0 +1,5 @@
+import sys
+
+from aesfa.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Makes networks fast. It knows arrays, not files."""

@@ -1,0 +1,29 @@
+"""The paintings and examples that ship with aesfa."""
+
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+from aesfa.files import bundled
+
+ASSETS = bundled("assets")
+EXAMPLE_PHOTO = ASSETS / "photos" / "kingfisher.jpg"
+EXAMPLE_CLIP = ASSETS / "clips" / "cockatoo.mp4"
+
+
+class Painting(NamedTuple):
+    file: str
+    title: str
+    artist: str
+    year: str
+
+    @property
+    def path(self) -> Path:
+        return ASSETS / "styles" / self.file
+
+    @property
+    def credit(self) -> str:
+        return f"{self.artist}, {self.title}, {self.year}"
+
+
+PAINTINGS = [Painting(**entry) for entry in tomllib.loads((ASSETS / "gallery.toml").read_text("utf-8"))["paintings"]]

@@ -1,0 +1,50 @@
+"""Small pieces that the tabs share."""
+
+import html
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gradio as gr
+from gradio.data_classes import ImageData
+
+from aesfa.errors import AesfaError
+
+ORIGINAL = 0
+SIZES = (256, 512, 1024, 2048, 4096)
+
+
+class ImageFile(gr.Image):
+    """Hands over the upload untouched. `gr.Image` would open it itself, and fail without naming the cause."""
+
+    is_template = True
+
+    def preprocess(self, payload: ImageData | None) -> str | None:
+        return payload.path if payload else None
+
+
+def size_picker(sizes: tuple[int, ...], default: int, *, original: bool = True) -> gr.Radio:
+    choices = [(str(size), size) for size in sizes] + [("Original", ORIGINAL)] * original
+    return gr.Radio(choices, value=default, label="Size (short side, in pixels)")
+
+
+@contextmanager
+def notices(*paths: str | Path | None) -> Iterator[None]:
+    """Shows the library's errors in the page, as text, with files by their own names and not the server's."""
+    try:
+        yield
+    except AesfaError as error:
+        message = str(error)
+        for path in filter(None, paths):
+            message = message.replace(str(path), Path(path).name)
+        raise gr.Error(html.escape(message), title="That did not work", print_exception=False) from None
+
+
+@contextmanager
+def scratch_for(source: str, suffix: str) -> Iterator[Path]:
+    """A name for a result. Yield it to Gradio inside the block: Gradio takes a copy, and this one is removed."""
+    with TemporaryDirectory(prefix="aesfa-") as folder:
+        target = Path(folder, f"{Path(source).stem[:50]}-painted{suffix}")
+        with notices(source, target):
+            yield target
