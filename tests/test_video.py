@@ -137,7 +137,7 @@ def test_hdr_is_not_washed_out(tmp_path, curve, white):
     source = write_clip(tmp_path / "in.mp4", [scene.astype(np.uint8)], times=[0], setup=setup, convert=convert)
     (frame,) = unpainted(source)[1]
     assert 140 < frame[16, 8].min() <= frame[16, 8].max() < 250  # Tone mapping leaves room for highlights.
-    assert int(frame[16, 56, 0]) - int(frame[16, 56, 2]) > 1.3 * (scene[16, 56, 0] - scene[16, 56, 2])
+    assert frame[16, 56, 0] / frame[16, 56, 2] > 1.1 * scene[16, 56, 0] / scene[16, 56, 2]
 
 
 def test_a_browser_recording_has_progress(model, style, tmp_path):

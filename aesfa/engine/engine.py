@@ -9,12 +9,12 @@ from torch import Tensor
 
 from aesfa import defaults
 from aesfa.engine import programs
+from aesfa.engine.levels import folded_on_levels
 from aesfa.engine.runtimes import OpenVINORuntime, Runtime, TorchRuntime
 from aesfa.engine.tiles import paint_in_tiles
 from aesfa.errors import AesfaError
 from aesfa.media.images import Pixels
 from aesfa.networks.aesfa import AesFA, Kernels
-from aesfa.networks.folds import folded
 from aesfa.networks.hardware import has_bfloat16, pick_device
 
 MAX_UNTILED_PIXELS = 2_500_000
@@ -32,8 +32,8 @@ class Engine:
             raise AesfaError(f"precision {precision!r} is not one of {', '.join(defaults.PRECISIONS)}")
         self.network, self.device = network, pick_device(device)
         self.dtype = torch.bfloat16 if precision == "auto" and has_bfloat16(self.device) else torch.float32
-        self.torch = TorchRuntime(partial(folded, network), self.device)
-        self.runtime: Runtime = OpenVINORuntime(folded(network)) if self.device.type == "cpu" else self.torch
+        self.torch = TorchRuntime(partial(folded_on_levels, network), self.device)
+        self.runtime: Runtime = OpenVINORuntime(folded_on_levels(network)) if self.device.type == "cpu" else self.torch
 
     def predict_kernels(self, painting: Pixels) -> Kernels:
         # Every painting has its own size and is seen once, so compiling for it would not pay.

@@ -1,4 +1,4 @@
-"""What the engine asks of the network, written once for every runtime.
+"""What the engine asks of the network, written once for every runtime. It takes levels: see levels.py.
 
 Inputs are named: "pixels" is uint8 (1, H, W, 3), and the rest are a style's kernels and, for a tile, the whole
 picture's statistics as "band.stage.mean" and "band.stage.scale".
@@ -16,7 +16,7 @@ from aesfa.networks.octave import Bands
 
 
 def picture(network: AesFA, inputs: Tensors) -> Tensor:
-    return inputs["pixels"].to(network.colours.mean.dtype).permute(0, 3, 1, 2) / 255
+    return inputs["pixels"].to(network.colours.mean.dtype).permute(0, 3, 1, 2)
 
 
 def normalised(inputs: Tensors, name: str, x: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def paint_flat(network: AesFA, inputs: Tensors) -> Tensors:
 
 
 def as_pixels(painted: Tensor) -> Tensors:
-    return {"painted": (painted.to(torch.float32) * 255).clamp(0, 255).round().permute(0, 2, 3, 1).to(torch.uint8)}
+    return {"painted": painted.clamp(0, 255).round().permute(0, 2, 3, 1).to(torch.uint8)}
 
 
 def unmeasured_features(network: AesFA, inputs: Tensors) -> Tensors:

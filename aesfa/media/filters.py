@@ -13,7 +13,7 @@ class Filters(Generic[AnyFrame]):
     """`chain_for` gives the filters' names and arguments for the first frame in each format."""
 
     def __init__(self, chain_for: Callable[[AnyFrame], list[tuple[str, str]]]) -> None:
-        self.chain_for: Callable[[AnyFrame], list[tuple[str, str]]] = chain_for
+        self.chain_for: Callable[[Any], list[tuple[str, str]]] = chain_for
         self.source: tuple[str, str] | None = None
         self.graph: Any = None
 
