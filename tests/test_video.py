@@ -151,6 +151,9 @@ def test_an_animated_gif(cli):
     picture(32, 24).save("in.gif", append_images=[picture(32, 24).rotate(9), picture(32, 24)], duration=[100, 300, 100])
     assert cli("in.gif", "-o", "out") == (0, [])
     assert frames_of("out/in.gif.mp4")[0] == pytest.approx([0, 0.1, 0.4])
+    Path("cut.gif").write_bytes(Path("in.gif").read_bytes()[:-200])
+    status, (line,) = cli("cut.gif", "-o", "cut.mp4")
+    assert status == 1 and "cut.gif: the video is cut off" in line
 
 
 def test_a_size_change_on_the_way(tmp_path):

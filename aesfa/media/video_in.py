@@ -81,6 +81,8 @@ class Clip:
                     time = packet.pts * packet.time_base
                     start = time if start is None else min(start, time)
                 torn = packet.is_corrupt
+        if container.format.name == "gif":  # It states no length, but has a closing mark.
+            torn = not self.path.read_bytes().rstrip(b"\0\r\n").endswith(b";")
         promised = (container.duration or 0) / av.time_base
         if torn or end < promised - MISSING_SECONDS:
             raise AesfaError(f"{self.path}: the video is cut off after {float(end):.1f} seconds")

@@ -9,7 +9,7 @@ from aesfa.errors import AesfaError
 from aesfa.gallery import PAINTINGS
 from aesfa.model import Model
 from aesfa.style import Style, blend
-from aesfa.web.widgets import ImageFile, notices
+from aesfa.web.widgets import image_upload, notices
 
 SAME = "The same painting"
 OWN = "Your own painting"
@@ -29,13 +29,12 @@ class PaintingPanel:
             columns=4,
             object_fit="cover",
             allow_preview=False,
-            selected_index=0,
             interactive=False,
             buttons=[],
             elem_id="gallery",
         )
         first = gr.Dropdown([*self.paths, OWN], value=PAINTINGS[0].credit, label="Painting", filterable=False)
-        own = upload("Or use your own painting", "own-painting")
+        own = image_upload("Or use your own painting", "own-painting", 150)
         with gr.Accordion("Take the colours from a second painting", open=False):
             second = gr.Dropdown(
                 [SAME, *self.paths, OWN],
@@ -44,7 +43,7 @@ class PaintingPanel:
                 info="The strokes still come from the first painting.",
                 filterable=False,
             )
-            own_second = upload("Or use your own second painting", "own-second-painting")
+            own_second = image_upload("Or use your own second painting", "own-second-painting", 150)
 
         def pick(event: gr.SelectData) -> str:
             return PAINTINGS[event.index].credit
@@ -66,7 +65,3 @@ class PaintingPanel:
             if not path:
                 raise AesfaError("Upload your painting, or choose one from the gallery.")
             return self.encode(Path(path))
-
-
-def upload(label: str, elem_id: str) -> ImageFile:
-    return ImageFile(label=label, type="filepath", sources=["upload"], height=150, buttons=[], elem_id=elem_id)

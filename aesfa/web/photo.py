@@ -10,21 +10,13 @@ from aesfa.gallery import EXAMPLE_PHOTO
 from aesfa.media.images import write_image
 from aesfa.model import Model
 from aesfa.web.paintings import PaintingPanel
-from aesfa.web.widgets import ORIGINAL, SIZES, ImageFile, scratch_for, size_picker
+from aesfa.web.widgets import ORIGINAL, SIZES, image_upload, scratch_for, size_picker
 
 
 def photo_tab(page: gr.Blocks, model: Model, paintings: PaintingPanel, is_open: gr.Checkbox) -> None:
     result = gr.Image(label="Painted", interactive=False, buttons=["download", "fullscreen"], elem_id="painted-photo")
     with gr.Row():
-        photo = ImageFile(
-            str(EXAMPLE_PHOTO),
-            label="Your photo",
-            type="filepath",
-            sources=["upload"],
-            height=200,
-            buttons=[],
-            elem_id="photo",
-        )
+        photo = image_upload("Your photo", "photo", 200, str(EXAMPLE_PHOTO))
         size = size_picker(SIZES, ORIGINAL)
 
     def paint(shown: bool, source: str | None, short_side: int, *choices: Any) -> Iterator[Path | None]:

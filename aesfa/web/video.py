@@ -57,6 +57,6 @@ def video_tab(page: gr.Blocks, model: Model, paintings: PaintingPanel) -> None:
     def give_up(request: gr.Request) -> None:
         wanted.discard(request.session_hash)
 
-    start.click(paint, [video, size, *paintings.inputs], result)
-    stop.click(give_up)
+    job = start.click(paint, [video, size, *paintings.inputs], result)
+    stop.click(give_up, cancels=job)
     page.unload(give_up)

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import gradio as gr
-from gradio.data_classes import ImageData
 
 from aesfa.errors import AesfaError
 
@@ -15,13 +14,14 @@ ORIGINAL = 0
 SIZES = (256, 512, 1024, 2048, 4096)
 
 
-class ImageFile(gr.Image):
-    """Hands over the upload untouched. `gr.Image` would open it itself, and fail without naming the cause."""
-
-    is_template = True
-
-    def preprocess(self, payload: ImageData | None) -> str | None:
-        return payload.path if payload else None
+def image_upload(label: str, elem_id: str, height: int, example: str | None = None) -> gr.Image:
+    """Gives the path of the untouched upload. Gradio would open it first, and fail without naming the cause."""
+    box = gr.Image(
+        example, label=label, type="filepath", sources=["upload"], height=height, buttons=[], elem_id=elem_id
+    )
+    # Not a subclass, for which Gradio writes a stub file into the installed package.
+    box.preprocess = lambda payload: payload.path if payload else None  # type: ignore[method-assign]
+    return box
 
 
 def size_picker(sizes: tuple[int, ...], default: int, *, original: bool = True) -> gr.Radio:
