@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aesfa.files import bundled
 
 ASSETS = bundled("assets")
-EXAMPLE_PHOTO = ASSETS / "photos" / "kingfisher.jpg"
+EXAMPLE_PHOTO = ASSETS / "photos" / "cincinnati_bridge.jpg"
 EXAMPLE_CLIP = ASSETS / "clips" / "cockatoo.mp4"
 
 

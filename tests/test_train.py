@@ -15,7 +15,8 @@ from aesfa.files import bundled
 from aesfa.gallery import ASSETS, PAINTINGS
 from aesfa.networks.vgg import VGG
 from aesfa.train import losses
-from aesfa.train.data import Folder, recolour
+from aesfa.train.augment import recolour
+from aesfa.train.data import Folder
 from aesfa.train.loop import Run
 from aesfa.train.recipe import load_recipe
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
+CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
 # Odd quintics that, one after another, take any singular value above 1/300 to within 3% of 1.
 POLAR_STEPS = ((3.4445, -4.775, 2.0315),) * 4 + ((1.875, -1.25, 0.375),)
 
@@ -122,7 +123,16 @@ def gamut_loss(painted: Tensor) -> Tensor:
     return (painted - painted.clamp(0, 1)).abs().mean()
 
 
+def calm_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Marks in areas where the photo has nothing but steps of a level or two: JPEG blocks and banding."""
+    unrest = F.avg_pool2d(detail(luminance(photo)).abs(), 8, 4) * 255
+    return ((1.5 - unrest / CALM_LEVELS).clamp(0, 1) * F.avg_pool2d(detail(painted).abs(), 8, 4)).mean()
+
+
+def detail(picture: Tensor) -> Tensor:
+    return picture[:, :, 2:-2, 2:-2] - F.avg_pool2d(picture, 5, 1)
+
+
 def grid_loss(painted: Tensor) -> Tensor:
     """Fine patterns locked to the pixel grid, which upsampling invites and VGG barely sees."""
-    detail = painted[:, :, 2:-2, 2:-2] - F.avg_pool2d(painted, 5, 1)
-    return rms(F.pixel_unshuffle(detail, 4).mean((0, 2, 3))[None])
+    return rms(F.pixel_unshuffle(detail(painted), 4).mean((0, 2, 3))[None])

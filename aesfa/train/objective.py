@@ -11,7 +11,8 @@ from torch import Tensor
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.vgg import load_vgg
 from aesfa.train import losses
-from aesfa.train.data import Folder, recolour, vary_colours, vary_tones
+from aesfa.train.augment import degrade, recolour, vary_colours, vary_tones, widen_palettes
+from aesfa.train.data import Folder
 from aesfa.train.recipe import Phase, Recipe
 
 # A batch returns after this many steps. The periods share no factor, so it meets a new partner each time.
@@ -59,14 +60,16 @@ class Objective:
         return [x * gain for x, gain in zip(self.vgg(self.cast(pictures)), self.gains, strict=True)]
 
     def draw_photos(self, index: int, phase: Phase) -> Photos:
-        pixels = self.photos.crops(self.rng(PHOTOS, index), self.recipe.batch, phase.crop, phase.photo_side)
+        rng = self.rng(PHOTOS, index)
+        pixels = self.photos.crops(rng, self.recipe.batch, phase.crop, phase.photo_side)
+        pixels = degrade(pixels, rng, phase.degraded_share)
         return Photos(pixels.to(self.device), *self.features(pixels)[2:])
 
     def draw_paintings(self, index: int, phase: Phase) -> Paintings:
         rng, batch = self.rng(PAINTINGS, index), self.recipe.batch
         pixels = vary_colours(self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share), rng)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
-        pixels = vary_tones(pixels, rng, phase.extreme_share)
+        pixels = widen_palettes(vary_tones(pixels, rng, phase.extreme_share), rng, phase.widened_share)
         target = recolour(pixels, pixels[low_from]).to(self.device)
         return Paintings(pixels, low_from, target, [losses.compact(losses.texture(x)) for x in self.features(target)])
 
@@ -101,5 +104,6 @@ class Objective:
             "palette": losses.palette_loss(painted, paintings.target, directions),
             "gamut": losses.gamut_loss(whole),
             "grid": losses.grid_loss(whole),
+            "calm": losses.calm_loss(whole, shifted),
         }
         return {name: weight * terms[name] for name, weight in phase.loss}

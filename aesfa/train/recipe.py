@@ -27,6 +27,7 @@ class LossWeights(Settings, frozen=True):
     palette: NonNegativeFloat
     gamut: NonNegativeFloat
     grid: NonNegativeFloat
+    calm: NonNegativeFloat
 
 
 class Phase(Settings, frozen=True):
@@ -34,7 +35,9 @@ class Phase(Settings, frozen=True):
     crop: Annotated[int, Field(ge=32, multiple_of=8)]
     photo_side: tuple[PositiveInt, PositiveInt]
     painting_side: tuple[PositiveInt, PositiveInt]
+    degraded_share: Share = 0
     spliced_share: Share = 0
+    widened_share: Share = 0
     extreme_share: Share = 0
     loss: LossWeights
 
