@@ -43,7 +43,7 @@ def widen_palettes(paintings: Tensor, rng: np.random.Generator, share: float) ->
 
 
 def degrade(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
-    """Gives that share a large smooth area with JPEG's blocks and banding, as large photos have and small crops lack."""
+    """Gives that share a large smooth area with JPEG's blocks and banding, as large photos have."""
     degraded = photos.clone()
     for photo in degraded:
         if rng.random() < share:
