@@ -96,7 +96,7 @@ def parser() -> argparse.ArgumentParser:
         help=f"1 paints every pixel, 2 doubles the strokes (default: grows above a size of {defaults.NATIVE_SIDE})",
     )
 
-    add = command(app, "app", "open the studio in your browser").add_argument
+    add = command(app, "app", "serve the studio, to open in your browser").add_argument
     add("--host", help="the address to listen on (default: 127.0.0.1, this computer alone)")
     add("--port", type=positive, help="default: the first free one from 7860")
 
