@@ -8,15 +8,15 @@ model.stylize("photo.jpg", style).save("painted.jpg")
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from aesfa.errors import AesfaError
+from aesfa.errors import AesfaError, AesfaWarning
 
 if TYPE_CHECKING:
     from aesfa.model import Model, load
-    from aesfa.style import Style, blend
+    from aesfa.style import Style, blend, mix
 
-__all__ = ["AesfaError", "Model", "Style", "blend", "load"]
+__all__ = ["AesfaError", "AesfaWarning", "Model", "Style", "blend", "load", "mix"]
 
-_MODULES = {"Model": "model", "load": "model", "Style": "style", "blend": "style"}
+_MODULES = {"Model": "model", "load": "model", "Style": "style", "blend": "style", "mix": "style"}
 
 
 def __getattr__(name: str) -> object:

@@ -21,7 +21,7 @@ def plan(inputs: Sequence[Path], out: str, keep: Sequence[Path] = ()) -> list[tu
     single = len(inputs) == 1 and not os.path.isdir(inputs[0])
     named_file = bool(target.suffix) and not out.endswith(("/", os.sep)) and not os.path.isdir(out)
     if single and named_file:
-        video_out.is_video_target(target)
+        video_out.check_target(target)
         jobs = [(inputs[0], target)]
     elif os.path.isfile(out) or (named_file and target.suffix.lower() in MEDIA_SUFFIXES):
         raise AesfaError(f"{out}: names a file, but these inputs need a folder")
@@ -46,9 +46,11 @@ def sources(inputs: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
 def output_name(source: Path) -> str:
     """The source's own name, with a suffix added if we do not write its kind."""
     suffix = source.suffix.lower()
+    if suffix == ".gif":  # Its 256 colours do paint no justice.
+        return f"{source.name}{'.mp4' if images.is_animated(source) else '.png'}"
     if suffix in images.WRITE_OPTIONS or suffix in video_out.FORMATS:
         return source.name
-    if suffix in video_in.SUFFIXES or (suffix == ".gif" and images.is_animated(source)):
+    if suffix in video_in.SUFFIXES:
         return f"{source.name}.mp4"
     return f"{source.name}{'.jpg' if suffix in ('.heic', '.heif', '.jfif') else '.png'}"
 

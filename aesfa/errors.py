@@ -1,8 +1,19 @@
-"""The one exception that front ends show to people."""
+"""The one exception, and the one warning, that front ends show to people."""
+
+from numbers import Real
 
 
 class AesfaError(Exception):
     """Something the user can put right. The message is one line, and names the file or setting at fault."""
+
+
+class AesfaWarning(UserWarning):
+    """The result is not quite what was asked for. The message is one line."""
+
+
+def check_range(name: str, value: object, lowest: float, highest: float) -> None:
+    if not (isinstance(value, Real) and lowest <= float(value) <= highest):
+        raise AesfaError(f"{name} must be from {lowest:g} to {highest:g}, not {value}")
 
 
 def cause_of(error: BaseException) -> str:

@@ -14,8 +14,8 @@ StrPath = str | os.PathLike[str]
 
 
 def bundled(name: str) -> Path:
-    """A top-level folder of the repository, which a wheel carries inside the package."""
-    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+    """Something from the top level of the repository, which a wheel carries inside the package."""
+    return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name
 
 
 def require_file(path: Path) -> None:
@@ -38,6 +38,13 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise AesfaError(f"{path}: cannot be written ({cause_of(error)})") from error
+
+
+def check_writable(path: Path) -> None:
+    """For work whose result would otherwise be lost at the very end."""
+    folder = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    if os.path.isdir(path) or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise AesfaError(f"{path}: cannot be written")
 
 
 def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:

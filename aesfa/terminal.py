@@ -2,13 +2,14 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
 
 from aesfa import defaults
-from aesfa.errors import AesfaError
+from aesfa.errors import AesfaError, AesfaWarning
 
 INTERRUPTED = 130
 
@@ -43,7 +44,9 @@ def complain(error: object) -> None:
 def exit_status(command: Callable[[], int]) -> int:
     """Runs a command, turning the failures that are the user's to fix into one line."""
     try:
-        return command()
+        with warnings.catch_warnings(category=AesfaWarning, action="default"):
+            warnings.showwarning = lambda message, *_, **__: complain(message)
+            return command()
     except AesfaError as error:
         complain(error)
         return 1

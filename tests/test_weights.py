@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from aesfa.locate import SHIPPED
 from samples import pixels
 
 import aesfa
-from aesfa.locate import SHIPPED
 
 FILES = {name: (SHIPPED / "aesfa" / name).read_bytes() for name in ("config.json", "model.safetensors")}
 COMMIT = "c0ffee" + "0" * 34

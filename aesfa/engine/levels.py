@@ -1,17 +1,15 @@
-"""The network on 8-bit levels, with its colour normalisation moved into the first convolution.
+"""A network on 8-bit levels, with its colour normalisation moved into the first convolution.
 
-bfloat16 holds every whole level exactly, but not a normalised one. The network makes strokes from a sky's faintest
+bfloat16 holds every whole level exactly, but not a normalised one. The networks make strokes from a sky's faintest
 steps, so that one rounding would cost 15 dB more than all the others together.
 """
-
-from typing import cast
 
 import torch
 from torch import Tensor
 
-from aesfa.networks.aesfa import AesFA, Stem
+from aesfa.networks.colours import ImageNetColours
 from aesfa.networks.folds import folded
-from aesfa.networks.imagenet import ImageNetColours
+from aesfa.networks.network import Network
 
 
 class Levels(ImageNetColours):
@@ -26,12 +24,12 @@ class Levels(ImageNetColours):
 
 
 @torch.no_grad()
-def folded_on_levels(network: AesFA) -> AesFA:
-    """The same function but for the zero padding, which moves by less than half a level."""
+def folded_on_levels(network: Network) -> Network:
+    """For photos alone. It is the same function but for zero padding, which moves by less than half a level."""
     network = folded(network)
     levels = network.colours = Levels()
-    for encoder in (network.content_encoder, network.style_encoder):
-        conv = cast(Stem, encoder[0]).conv
-        conv.weight /= levels.deviation
-        conv.get_parameter("bias").add_((conv.weight * (levels.mean.round() - levels.mean)).sum((1, 2, 3)))
+    conv = network.inlet()
+    assert conv.bias is not None
+    conv.weight.div_(levels.deviation)
+    conv.bias.add_((conv.weight * (levels.mean.round() - levels.mean)).sum((1, 2, 3)))
     return network

@@ -18,8 +18,9 @@ sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 import openvino as ov
 import openvino.opset13 as ops
+from openvino import opset1
 
-from aesfa.networks.aesfa import EPSILON, instance_norm
+from aesfa.networks.network import EPSILON, instance_norm
 
 __all__ = ["ov", "trace"]
 
@@ -69,6 +70,9 @@ class Symbol:
 
     def permute(self, *axes: int) -> "Symbol":
         return Symbol(ops.transpose(self.node, list(axes)))
+
+    def mean(self, axes: Sequence[int], keepdim: bool) -> "Symbol":
+        return Symbol(ops.reduce_mean(self.node, list(axes), keepdim))
 
     def clamp(self, low: float, high: float) -> "Symbol":
         return Symbol(ops.clamp(self.node, low, high))
@@ -144,6 +148,9 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., ov.Node]] = {
     F.interpolate: nearest,
     F.avg_pool2d: lambda x, size: ops.avg_pool(x.node, pair(size), [0, 0], [0, 0], pair(size), True),
     F.leaky_relu: lambda x, negative_slope, inplace: ops.prelu(x.node, node(negative_slope)),
+    F.relu: lambda x, inplace: ops.relu(x.node),
+    F.max_pool2d: lambda x, size, **_: opset1.max_pool(x.node, pair(size), [0, 0], [0, 0], pair(size)),
+    F.pixel_shuffle: lambda x, factor: ops.depth_to_space(x.node, "depth_first", factor),
     torch.cat: lambda parts, dim=0: ops.concat([node(part) for part in parts], dim),
     instance_norm: lambda _, x: ops.mvn(x.node, PICTURE_AXES, True, EPSILON, "inside_sqrt"),
 }

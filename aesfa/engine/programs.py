@@ -1,61 +1,93 @@
-"""What the engine asks of the network, written once for every runtime. It takes levels: see levels.py.
+"""What the engine asks of a network, written once for every runtime. It takes levels: see levels.py.
 
-Inputs are named: "pixels" is uint8 (1, H, W, 3), and the rest are a style's kernels and, for a tile, the whole
-picture's statistics as "band.stage.mean" and "band.stage.scale".
+Inputs are named: "pixels" is uint8 (N, H, W, 3), and the rest are a style's kernels. A tile has instead the stored
+features "stored.0" and so on, channels last, and the whole picture's statistics as "NAME.mean" and "NAME.scale".
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from aesfa.engine.runtimes import Tensors
-from aesfa.networks.aesfa import AesFA, instance_norm
-from aesfa.networks.octave import Bands
+from aesfa.networks.network import Features, Network, instance_norm
+
+STORED = "stored."
 
 
-def picture(network: AesFA, inputs: Tensors) -> Tensor:
-    return inputs["pixels"].to(network.colours.mean.dtype).permute(0, 3, 1, 2)
-
-
-def normalised(inputs: Tensors, name: str, x: Tensor) -> Tensor:
-    if f"{name}.mean" in inputs:
-        return (x - inputs[f"{name}.mean"]) * inputs[f"{name}.scale"]
-    return instance_norm(name, x)
-
-
-def predict(network: AesFA, inputs: Tensors) -> Tensors:
-    return network.predict_kernels(picture(network, inputs))
-
-
-def paint(network: AesFA, inputs: Tensors) -> Tensors:
-    return as_pixels(network(picture(network, inputs), inputs, partial(normalised, inputs)))
-
-
-def paint_flat(network: AesFA, inputs: Tensors) -> Tensors:
-    """A flat colour's features normalise to zero. Computed, they would be rounding noise, magnified at each stage."""
-    return as_pixels(network(picture(network, inputs), inputs, lambda _, x: x * 0))
+def features_in(network: Network, inputs: Tensors) -> Features:
+    given = (x for name, x in inputs.items() if name == "pixels" or name.startswith(STORED))
+    return [x.to(network.colours.mean.dtype).permute(0, 3, 1, 2) for x in given]
 
 
 def as_pixels(painted: Tensor) -> Tensors:
     return {"painted": painted.clamp(0, 255).round().permute(0, 2, 3, 1).to(torch.uint8)}
 
 
-def unmeasured_features(network: AesFA, inputs: Tensors) -> Tensors:
-    """Runs as far as the first stage whose statistics are not given, and returns what would be normalised there."""
-    found: Tensors = {}
+def normalised(inputs: Tensors, name: str, x: Tensor) -> Tensor:
+    return (x - inputs[f"{name}.mean"]) * inputs[f"{name}.scale"]
 
-    def watch(name: str, x: Tensor) -> Tensor:
-        if f"{name}.mean" not in inputs:
-            found[name] = x
-        if len(found) == len(Bands._fields):
-            raise FarEnough
-        return normalised(inputs, name, x)
 
-    with suppress(FarEnough):
-        network(picture(network, inputs), inputs, watch)
-    return found
+def paint(network: Network, inputs: Tensors) -> Tensors:
+    return as_pixels(network(*features_in(network, inputs), inputs, instance_norm))
+
+
+def paint_flat(network: Network, inputs: Tensors) -> Tensors:
+    """A flat colour's features normalise to zero. Computed, they would be rounding noise, magnified at each stage."""
+    return as_pixels(network(*features_in(network, inputs), inputs, lambda _, x: x * 0))
+
+
+def paint_bands(network: Network, inputs: Tensors) -> Tensors:
+    """What each band adds to the picture, around the picture's mean colour."""
+    high, low = network.features(features_in(network, inputs)[0], inputs)
+
+    def still(x: Tensor) -> Tensor:
+        return x.mean((2, 3), keepdim=True).expand_as(x)
+
+    return as_pixels(torch.cat([network.picture(x, inputs) for x in ((high, still(low)), (still(high), low))]))
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Takes a tile through one segment: to features that are stored as `dtype`, or from the last one to pixels."""
+
+    segment: int
+    dtype: torch.dtype
+
+    def __call__(self, network: Network, inputs: Tensors) -> Tensors:
+        segments = network.segments()
+        features = segments[self.segment](features_in(network, inputs), inputs, partial(normalised, inputs))
+        if self.segment == len(segments) - 1:
+            return as_pixels(network.picture(features, inputs))
+        return {f"next.{index}": x.permute(0, 2, 3, 1).to(self.dtype) for index, x in enumerate(features)}
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Takes a tile as far as a segment's normalisations, and gives their inputs' moments in each block of pixels."""
+
+    segment: int
+    blocks_down: int
+
+    def __call__(self, network: Network, inputs: Tensors) -> Tensors:
+        found: Tensors = {}
+
+        def watch(name: str, x: Tensor) -> Tensor:
+            # Moments are taken around the tile's own mean, or bfloat16 would lose a small variance beside it.
+            pivot, block = x.mean((2, 3), keepdim=True), x.shape[2] // self.blocks_down
+            centred = x - pivot
+            found[f"{name}/pivot"] = pivot
+            found[f"{name}/first"] = torch.nn.functional.avg_pool2d(centred, block)
+            found[f"{name}/second"] = torch.nn.functional.avg_pool2d(centred * centred, block)
+            if len(found) == 3 * network.NORMS[self.segment]:
+                raise FarEnough
+            return x
+
+        with suppress(FarEnough):
+            network.segments()[self.segment](features_in(network, inputs), inputs, watch)
+        return found
 
 
 class FarEnough(Exception):

@@ -1,19 +1,21 @@
-"""Two ways to run a program on the network: PyTorch on any device, and OpenVINO on a CPU."""
+"""Two ways to run a program on a network: PyTorch on any device, and OpenVINO on a CPU."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, lru_cache, partial
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from aesfa.engine.levels import folded_on_levels
 from aesfa.engine.openvino_graph import ov, trace
-from aesfa.networks.aesfa import AesFA
+from aesfa.networks.network import Network
 
 Tensors = dict[str, Tensor]
-Program = Callable[[AesFA, Tensors], Tensors]
+Program = Callable[[Network, Tensors], Tensors]
 
-COMPILED_LIMIT = 4  # Each compiled size keeps its working memory: about 300 MB a megapixel.
+COMPILED_LIMIT = 4  # Each compiled size keeps its working memory: for `aesfa`, about 300 MB a megapixel.
 
 
 class Runtime(Protocol):
@@ -22,36 +24,50 @@ class Runtime(Protocol):
 
 
 class TorchRuntime:
-    def __init__(self, network: Callable[[], AesFA], device: torch.device) -> None:
+    def __init__(self, network: Network, device: torch.device) -> None:
         self.device = device
-        self.network = cache(lambda dtype: network().to(device, dtype))
+        self.network = cache(lambda dtype: folded_on_levels(network).to(device, dtype))
 
     @torch.inference_mode()
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:
-        inputs = {name: x.to(self.device, dtype if x.is_floating_point() else None) for name, x in inputs.items()}
-        return {name: x.cpu() for name, x in program(self.network(dtype), inputs).items()}
+        network, cuda = self.network(dtype), self.device.type == "cuda"
+        # With pinned memory and a stream of its own, one call's transfers overlap another thread's arithmetic.
+        stream = torch.cuda.Stream(self.device) if cuda else None
+        with torch.cuda.stream(stream) if stream else nullcontext():
+            sent = {
+                name: (x.contiguous().pin_memory() if cuda else x).to(
+                    self.device, dtype if x.is_floating_point() else None, non_blocking=cuda
+                )
+                for name, x in inputs.items()
+            }
+            outputs = {name: x.to("cpu", non_blocking=cuda) for name, x in program(network, sent).items()}
+        if stream:
+            stream.synchronize()
+        return outputs
 
 
 class OpenVINORuntime:
     """Compiles once for each program and set of input shapes. Kernels are inputs, so a new painting costs nothing."""
 
-    def __init__(self, network: AesFA) -> None:
-        self.network = network
-        self.compiled = lru_cache(COMPILED_LIMIT)(self.compile)
-
-    @torch.inference_mode()
-    def compile(
-        self, program: Program, inputs: tuple[tuple[str, torch.Size, torch.dtype], ...], dtype: torch.dtype
-    ) -> ov.CompiledModel:
-        examples = {name: torch.empty(shape, dtype=kind) for name, shape, kind in inputs}
-        settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
-            "ENABLE_CPU_PINNING": False,  # The video encoder and the web server need the same cores.
-        }
-        return ov.compile_model(trace(partial(program, self.network), examples), "CPU", settings)
+    def __init__(self, network: Network) -> None:
+        self.network = folded_on_levels(network)
+        self.compiled = lru_cache(COMPILED_LIMIT)(partial(compile_program, self.network))
 
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:
         compiled = self.compiled(program, tuple((name, x.shape, x.dtype) for name, x in inputs.items()), dtype)
+        arrays = [x.contiguous().numpy() for x in inputs.values()]
         # A request of its own makes each call safe beside other threads.
-        outputs = compiled.create_infer_request().infer({name: x.contiguous().numpy() for name, x in inputs.items()})
+        outputs = compiled.create_infer_request().infer(arrays, share_inputs=True, share_outputs=True)
         return {port.any_name: torch.from_numpy(x) for port, x in outputs.items()}
+
+
+@torch.inference_mode()
+def compile_program(
+    network: Network, program: Program, inputs: tuple[tuple[str, torch.Size, torch.dtype], ...], dtype: torch.dtype
+) -> ov.CompiledModel:
+    examples = {name: torch.empty(shape, dtype=kind) for name, shape, kind in inputs}
+    settings = {
+        "INFERENCE_PRECISION_HINT": "bf16" if dtype == torch.bfloat16 else "f32",
+        "ENABLE_CPU_PINNING": False,  # The video encoder and the web server need the same cores.
+    }
+    return ov.compile_model(trace(partial(program, network), examples), "CPU", settings)

@@ -1,4 +1,4 @@
-"""Keeps a camera's noise from becoming shimmering paint."""
+"""Keeps paint on the things that it was put on, so that video does not shimmer."""
 
 import cv2
 import numpy as np
@@ -6,24 +6,50 @@ from numpy.typing import NDArray
 
 from aesfa.media.images import Pixels
 
-NOISE, MOTION = 2.0, 6.0  # Local changes in 8-bit levels: below one is all noise, and above the other all motion.
-SETTLING = 0.1  # The share of each new frame that even a still area takes, so that nothing is held for ever.
+Floats = NDArray[np.float32]
+
+GUIDE_SIDE = 120  # Motion is found on frames shrunk to a short side of this to twice this.
+KEPT = 0.8  # The share of the old paint that stays, where the scene is sure to be the same.
+SAME, DIFFERENT = 4.0, 14.0  # Changes in 8-bit levels that motion does not explain.
+STILL = 0.1  # In pixels. Following less motion than this would only blur.
+CUT = 0.3  # If less than this share of the scene is the same, none of the old paint stays.
 
 
 class Steadier:
-    """Averages frames over time where nothing moves, and passes them through untouched where something does."""
+    """Moves the last painted frame along the scene's motion, and blends it in wherever that motion explains the scene.
+
+    Where it does not, as behind a waving hand or after a cut, the new paint stands alone.
+    """
 
     def __init__(self) -> None:
-        self.held: NDArray[np.float32] | None = None
+        self.flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self.flow.setFinestScale(1)
+        self.last: tuple[Pixels, Pixels] | None = None
 
-    def __call__(self, frame: Pixels) -> Pixels:
-        if self.held is None or self.held.shape != frame.shape:
-            self.held = frame.astype(np.float32)
-            return frame
-        difference = cv2.subtract(frame, self.held, dtype=cv2.CV_32F)
-        # Noise cancels in a small average and motion does not. Dilation carries that verdict across a moving edge.
-        red, green, blue = cv2.split(np.abs(cv2.blur(difference, (3, 3))))
-        change = cv2.blur(cv2.dilate(cv2.max(cv2.max(red, green), blue), np.ones((3, 3), np.uint8)), (5, 5))
-        share = np.clip((change - NOISE) / (MOTION - NOISE), SETTLING, 1)
-        self.held += cv2.multiply(difference, cv2.merge([share] * 3))
-        return cv2.convertScaleAbs(self.held)
+    def __call__(self, frame: Pixels, painted: Pixels) -> Pixels:
+        shrink = max(1, min(frame.shape[:2]) // GUIDE_SIDE)
+        size = [max(32, side // shrink) for side in frame.shape[1::-1]]
+        guide = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+        if self.last and self.last[1].shape == painted.shape:
+            painted = self.blended(guide, painted, *self.last)
+        self.last = guide, painted.copy()
+        return painted
+
+    def blended(self, guide: Pixels, painted: Pixels, old_guide: Pixels, old_paint: Pixels) -> Pixels:
+        size = painted.shape[1::-1]
+        flow = self.flow.calc(*(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY) for x in (guide, old_guide)), None)
+        scale = np.divide(size, guide.shape[1::-1], dtype=np.float32)
+        flow *= (cv2.magnitude(*cv2.split(flow)) * scale[0] > STILL)[..., None]
+        red, green, blue = cv2.split(cv2.absdiff(guide, moved(old_guide, flow, cv2.INTER_LINEAR)))
+        change = cv2.dilate(cv2.blur(cv2.max(cv2.max(red, green), blue), (3, 3)), None).astype(np.float32)
+        same = np.clip((DIFFERENT - change) / (DIFFERENT - SAME), 0, 1)
+        if same.mean() < CUT:
+            return painted
+        kept = cv2.resize(same * KEPT, size)
+        return cv2.blendLinear(
+            moved(old_paint, cv2.resize(flow * scale, size), cv2.INTER_CUBIC), painted, kept, 1 - kept
+        )
+
+
+def moved(picture: Pixels, flow: Floats, interpolation: int) -> Pixels:
+    return cv2.remap(picture, flow, None, interpolation | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REPLICATE)

@@ -1,34 +1,24 @@
 """Larger strokes: paint a smaller copy, then enlarge it along the photo's own edges."""
 
-import math
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from aesfa import defaults
-from aesfa.errors import AesfaError
 from aesfa.media.images import Pixels, size_for
 
 
-def check_stroke_size(stroke_size: float | None) -> None:
-    if stroke_size is not None and not 1 <= stroke_size < math.inf:
-        raise AesfaError(f"the stroke size must be 1 or more, not {stroke_size}")
-
-
-def with_strokes(paint: Callable[[Pixels], Pixels], photo: Pixels, stroke_size: float | None) -> Pixels:
+def shrunk(photo: Pixels, stroke_size: float | None) -> Pixels:
     height, width = photo.shape[:2]
     side = min(width, height)
     size = size_for(width, height, side / stroke_size if stroke_size else min(side, defaults.NATIVE_SIDE))
-    if size == (width, height):
-        return paint(photo)
-    small = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
-    return enlarge(paint(small), small, photo)
+    return photo if size == (width, height) else cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
 
 
-def enlarge(painted: Pixels, small: Pixels, photo: Pixels) -> Pixels:
+def enlarged(painted: Pixels, small: Pixels, photo: Pixels) -> Pixels:
     """Adds the detail that shrinking lost, wherever the paint follows the photo (a guided filter, He et al. 2010)."""
+    if small is photo:
+        return painted
     size = photo.shape[1], photo.shape[0]
     guide, result = (cv2.cvtColor(x, cv2.COLOR_RGB2GRAY).astype(np.float32) for x in (small, painted))
 

@@ -1,7 +1,7 @@
 """Paints a large picture piece by piece, in bounded memory and without seams.
 
-Tiles share the whole picture's statistics. Each stage's statistics depend on those before it, so there is one
-partial pass over the tiles for each stage, and then one that paints.
+Tiles share the whole picture's statistics, and each segment's statistics depend on those before it. So the picture
+goes through one segment at a time, and only the few features between two segments are stored whole.
 """
 
 from collections import defaultdict
@@ -12,12 +12,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from aesfa.engine import programs
+from aesfa.engine.programs import STORED, Advance, Measure
 from aesfa.engine.runtimes import Program, Tensors
-from aesfa.networks.aesfa import EPSILON, AesFA
+from aesfa.networks.network import EPSILON, Network
 
-HALO = 80  # No output pixel depends on an input pixel that is further away.
-SIDE = 1152
+SIDE = 896
 
 
 class Span(NamedTuple):
@@ -26,53 +25,72 @@ class Span(NamedTuple):
     read: slice
     own: slice
 
-    def inside(self, shrink: int = 1) -> slice:
-        return slice((self.own.start - self.read.start) // shrink, (self.own.stop - self.read.start) // shrink)
+    @property
+    def inside(self) -> slice:
+        return slice(self.own.start - self.read.start, self.own.stop - self.read.start)
 
 
-def spans(length: int, side: int) -> Iterator[Span]:
+def spans(length: int, side: int, halo: int) -> Iterator[Span]:
     """All of one size, so that one compiled network serves every tile."""
-    count = 1 if length <= side else -(-length // (side - 2 * HALO))
-    stride = -(-length // (count * AesFA.STEP)) * AesFA.STEP
-    size = min(length, stride + 2 * HALO)
+    count = 1 if length <= side else -(-length // (side - 2 * halo))
+    stride = -(-length // (count * Network.STEP)) * Network.STEP
+    size = min(length, stride + 2 * halo)
     for start in range(0, length, stride):
-        first = min(max(0, start - HALO), length - size)
+        first = min(max(0, start - halo), length - size)
         yield Span(slice(first, first + size), slice(start, min(start + stride, length)))
 
 
+def part(x: Tensor, rows: slice, columns: slice, shrink: int) -> Tensor:
+    """Of features (1, H, W, C) at 1/`shrink` of the picture's size, the part under those pixels."""
+    return x[:, rows.start // shrink : rows.stop // shrink, columns.start // shrink : columns.stop // shrink]
+
+
 def paint_in_tiles(
-    run: Callable[[Program, Tensors], Tensors], pixels: Tensor, kernels: Tensors, stages: int, side: int = SIDE
+    run: Callable[[Program, Tensors], Tensors],
+    network: Network,
+    pixels: Tensor,
+    kernels: Tensors,
+    storage: torch.dtype,
+    side: int = SIDE,
 ) -> Tensor:
-    tiles = list(product(spans(pixels.shape[1], side), spans(pixels.shape[2], side)))
-    known = dict(kernels)
+    height, width = pixels.shape[1:3]
+    tiles = list(product(spans(height, side, network.HALO), spans(width, side, network.HALO)))
+    tile_height = tiles[0][0].read.stop
+    whole, known = {"pixels": pixels}, dict(kernels)
 
     def each_tile(program: Program) -> Iterator[tuple[Span, Span, Tensors]]:
         for rows, columns in tiles:
-            yield rows, columns, run(program, {"pixels": pixels[:, rows.read, columns.read], **known})
+            own = {name: part(x, rows.read, columns.read, height // x.shape[1]) for name, x in whole.items()}
+            yield rows, columns, run(program, own | known)
 
-    for _ in range(stages):
-        parts = defaultdict(list)
-        for rows, columns, features in each_tile(programs.unmeasured_features):
-            for name, x in features.items():
-                shrink = (rows.read.stop - rows.read.start) // x.shape[2]
-                parts[name].append(moments(x[:, :, rows.inside(shrink), columns.inside(shrink)].float()))
-        for name, measured in parts.items():
-            known[f"{name}.mean"], known[f"{name}.scale"] = pooled(measured)
-    painted = torch.empty_like(pixels)
-    for rows, columns, result in each_tile(programs.paint):
-        painted[:, rows.own, columns.own] = result["painted"][:, rows.inside(), columns.inside()]
-    return painted
-
-
-def moments(x: Tensor) -> tuple[int, Tensor, Tensor]:
-    mean = x.mean((2, 3), keepdim=True)
-    return x.shape[2] * x.shape[3], mean, (x - mean).square_().mean((2, 3), keepdim=True)
+    for segment, norms in enumerate(network.NORMS):
+        if norms:
+            known |= statistics(each_tile(Measure(segment, tile_height // network.STEP)))
+        following: Tensors = {}
+        for rows, columns, results in each_tile(Advance(segment, storage)):
+            for index, x in enumerate(results.values()):
+                name, shrink = f"{STORED}{index}", tile_height // x.shape[1]
+                if name not in following:
+                    following[name] = x.new_empty(1, height // shrink, width // shrink, x.shape[3])
+                part(following[name], rows.own, columns.own, shrink).copy_(part(x, rows.inside, columns.inside, shrink))
+        whole = following
+    return whole[f"{STORED}0"]
 
 
-def pooled(parts: list[tuple[int, Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
-    """The mean and the reciprocal deviation of the whole, from each part's count, mean and variance."""
-    counts, means, variances = zip(*parts, strict=True)
-    shares = (torch.tensor(counts) / sum(counts)).view(-1, 1, 1, 1)
-    mean = (shares * torch.cat(means)).sum(0, keepdim=True)
-    variance = (shares * (torch.cat(variances) + (torch.cat(means) - mean).square())).sum(0, keepdim=True)
-    return mean, (variance + EPSILON).rsqrt()
+def statistics(tiles: Iterator[tuple[Span, Span, Tensors]]) -> Tensors:
+    """The mean and the reciprocal deviation of the whole, from each tile's `Measure`."""
+    sums: dict[str, list[Tensor]] = defaultdict(list)
+    for rows, columns, found in tiles:
+        for name in {key.partition("/")[0] for key in found}:
+            pivot = found[f"{name}/pivot"].double().flatten()
+            blocks = (found[f"{name}/{moment}"].permute(0, 2, 3, 1) for moment in ("first", "second"))
+            first, second = (part(x, rows.inside, columns.inside, Network.STEP).float() for x in blocks)
+            count = torch.full_like(pivot, first[..., 0].numel())
+            a, b = (x.sum((0, 1, 2)).double() for x in (first, second))
+            sums[name].append(torch.stack([count, a + count * pivot, b + 2 * a * pivot + count * pivot**2]))
+    known = {}
+    for name, parts in sorted(sums.items()):
+        count, total, squares = torch.stack(parts).sum(0).view(3, 1, -1, 1, 1)
+        variance = (squares / count - (total / count) ** 2).clamp(min=0)
+        known[f"{name}.mean"], known[f"{name}.scale"] = (total / count).float(), (variance + EPSILON).rsqrt().float()
+    return known

@@ -32,11 +32,15 @@ WRITE_OPTIONS: dict[str, dict[str, str | int]] = {
     ".webp": {"format": "WEBP", "quality": 95},
     ".avif": {"format": "AVIF", "quality": 90},
     ".bmp": {"format": "BMP"},
+    ".gif": {"format": "GIF"},
 }
-SUFFIXES = {*WRITE_OPTIONS, ".jfif", ".heic", ".heif", ".gif", ".ppm", ".pgm", ".jp2"}
+SUFFIXES = {*WRITE_OPTIONS, ".jfif", ".heic", ".heif", ".ppm", ".pgm", ".jp2"}
 WITHOUT_ALPHA = ("JPEG", "BMP")
 
 pi_heif.register_heif_opener()
+# These are about size and metadata, and `decode` judges both. A filter around each call would not be thread-safe.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 
 
 def read_image(source: Picture) -> Image.Image:
@@ -44,25 +48,44 @@ def read_image(source: Picture) -> Image.Image:
     if isinstance(source, np.ndarray):
         return Image.fromarray(checked_pixels(source))
     if isinstance(source, Image.Image):
-        return decode(source, getattr(source, "filename", "") or "the image")
+        return decode(source, name_of(source, "the image"))
     if not isinstance(source, str | os.PathLike):
         raise AesfaError(f"a picture is a path, a PIL image or a uint8 array, not {type(source).__name__}")
     with open_image(Path(source)) as image:
         return decode(image, source)
 
 
+def name_of(source: Picture, otherwise: str) -> str:
+    return str(source if isinstance(source, str | os.PathLike) else getattr(source, "filename", "") or otherwise)
+
+
+def read_mask(source: Picture) -> NDArray[np.uint8]:
+    """A picture's opacity if it has any transparency, as a brushed layer does, and otherwise its lightness."""
+    if isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype in (np.uint8, bool):
+        source = Image.fromarray(source)
+    image = read_image(source)
+    return np.asarray(image.getchannel("A") if image.mode == "RGBA" else image.convert("L"))
+
+
 def open_image(path: Path) -> Image.Image:
     """Reads the header alone. The format is told by content, never by name."""
     require_file(path)
     try:
-        with warnings.catch_warnings(action="ignore"):  # About size and metadata; `decode` judges both.
-            return Image.open(path, formats=READ_FORMATS)
+        return Image.open(path, formats=READ_FORMATS)
     except UnidentifiedImageError as error:
         raise AesfaError(f"{path}: not an image, or one that is cut off") from error
     except Image.DecompressionBombError as error:
         raise AesfaError(f"{path}: {TOO_LARGE}") from error
     except (OSError, ValueError, RuntimeError) as error:
         raise AesfaError(f"{path}: cannot be read, or is cut off ({cause_of(error)})") from error
+
+
+def is_image(path: Path) -> bool:
+    try:
+        with open_image(path):
+            return True
+    except AesfaError:
+        return False
 
 
 def is_animated(path: Path) -> bool:

@@ -1,8 +1,10 @@
 """Video as people record it comes in; upright RGB frames, each at its own time, go out."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +16,15 @@ from av.video.reformatter import ColorTrc
 from aesfa.errors import AesfaError, cause_of
 from aesfa.files import require_file
 from aesfa.media.filters import Filters
-from aesfa.media.images import Pixels, check_size, output_size
+from aesfa.media.images import Pixels, check_size, is_image, output_size
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".3gp", ".wmv", ".ogv"}
 # Self-contained formats only: a playlist could make FFmpeg read other files, or fetch URLs.
 OPEN_OPTIONS = {"format_whitelist": "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg", "protocol_whitelist": "file"}
 MISSING_SECONDS = 0.3  # A file that ends earlier than its header says, by more than this, is cut off.
 UNTAGGED = 2
+INDEXED = ("mov", "matroska")  # Only these can be relied on to seek to a key frame.
+INTERLEAVING = 3  # Sound lies within this many seconds of its pictures in a file.
 
 
 class Frame(NamedTuple):
@@ -29,16 +33,48 @@ class Frame(NamedTuple):
     duration: Fraction
 
 
-class Clip:
-    """A video file that has been checked from end to end. `size` is the short side of the frames that it gives."""
+def is_video(path: Path) -> bool:
+    """Whether a file is meant as a video. A picture is one by its content, whatever its name."""
+    return path.suffix.lower() in SUFFIXES and not is_image(path)
 
-    def __init__(self, path: Path, size: int | None = None) -> None:
+
+class Clip:
+    """A video file that has been checked from end to end, or the part of it from `start` to `end` in seconds.
+
+    `size` is the short side of the frames that it gives. Their times count from the start of the part.
+    """
+
+    width: int
+    height: int
+    frame_count: int
+    start: Fraction
+    """The file's own time at which the part starts."""
+    skipped: Fraction
+    length: Fraction | float
+    """Infinite, unless the part ends before the file does."""
+    transposed: int
+    flips: tuple[int, ...]
+
+    def __init__(self, path: Path, size: int | None = None, start: float = 0, end: float | None = None) -> None:
         require_file(path)
         self.path = path
         with self.open() as container:
             stream = self.video_of(container)
             self.rate = stream.guessed_rate or Fraction(25)
-            self.frame_count, self.start = self.survey(container, stream)
+            self.native_size = stream.codec_context.width, stream.codec_context.height
+            if all(self.native_size):  # Before decoding a frame of that size.
+                check_size(*self.native_size, path)
+            times, origin, last = self.survey(container, stream)
+        self.seconds = float(last - origin)
+        if not (isinstance(start, Real) and start >= 0 and (end is None or (isinstance(end, Real) and end > start))):
+            raise AesfaError(f"the start must be 0 or more seconds, and before the end, not {start} to {end}")
+        if start and start >= self.seconds:
+            raise AesfaError(f"{path}: lasts {self.seconds:.1f} seconds, so it cannot start at {start:g}")
+        self.skipped = exactly(start)
+        self.start = origin + self.skipped
+        self.length = exactly(end) - self.skipped if end is not None and end < self.seconds else math.inf
+        begun = np.sort(times) - float(self.start)
+        self.frame_count = int((begun < self.length - 1e-6).sum() - max(0, (begun < 1e-6).sum() - 1))
         with self.open() as container:
             stream = self.video_of(container)
             first = next(container.decode(stream), None)
@@ -68,15 +104,17 @@ class Clip:
                 return stream
         raise AesfaError(f"{self.path}: holds no video that can be decoded")
 
-    def survey(self, container: InputContainer, stream: av.VideoStream) -> tuple[int, Fraction]:
-        """The number of frames and the starting time. Headers lie or are silent, and reading packets is quick."""
-        count, end, torn = 0, Fraction(0), False
+    def survey(self, container: InputContainer, stream: av.VideoStream) -> tuple[list[float], Fraction, Fraction]:
+        """Each frame's time, and when the file starts and ends. Headers lie or are silent, and packets read quickly."""
+        times: list[float] = []
+        end, torn = Fraction(0), False
         start: Fraction | None = None
         for packet in container.demux():
             if packet.size:
-                count += packet.stream is stream and not packet.is_discard
-                duration = packet.duration * packet.time_base if packet.duration else 1 / self.rate
-                end = max(end, (packet.pts or packet.dts or 0) * packet.time_base + duration)
+                time = (packet.pts or packet.dts or 0) * packet.time_base
+                if packet.stream is stream and not packet.is_discard:
+                    times.append(float(time if packet.pts is None else packet.pts * packet.time_base))
+                end = max(end, time + (packet.duration * packet.time_base if packet.duration else 1 / self.rate))
                 if packet.pts is not None and isinstance(packet.stream, av.VideoStream | av.AudioStream):
                     time = packet.pts * packet.time_base
                     start = time if start is None else min(start, time)
@@ -86,29 +124,64 @@ class Clip:
         promised = (container.duration or 0) / av.time_base
         if torn or end < promised - MISSING_SECONDS:
             raise AesfaError(f"{self.path}: the video is cut off after {float(end):.1f} seconds")
-        return count, max(start or Fraction(0), Fraction(0))  # What lies before zero is not meant to be played.
+        return times, max(start or Fraction(0), Fraction(0)), end  # What lies before zero is not meant to be played.
+
+    def first_frame(self) -> Pixels:
+        with self.open() as container:
+            return next(item.pixels for item in self.read(container, []) if isinstance(item, Frame))
 
     def read(self, container: InputContainer, sound: list[av.AudioStream]) -> Iterator[Frame | av.Packet]:
         """Frames in order, among the packets of the `sound` streams as the file interleaves them."""
-        stream = self.video_of(container)
-        stream.codec_context.thread_type = "AUTO"
         size = (self.height, self.width) if self.transposed else (self.width, self.height)
-        to_rgb = Filters(lambda frame: rgb_filters(frame, *size))
-        due = Fraction(0)
+        to_rgb, shown = Filters(lambda frame: rgb_filters(frame, *size)), 0
         try:
-            for packet in container.demux(stream, *sound):
-                if packet.stream is not stream:
-                    yield packet
+            for item in self.decoded(container, sound):
+                if isinstance(item, av.Packet):
+                    yield item
                     continue
-                for decoded in stream.decode(packet):
-                    time = due if decoded.pts is None else decoded.pts * decoded.time_base - self.start
-                    duration = decoded.duration * decoded.time_base or 1 / self.rate
-                    due = time + duration
-                    for frame in to_rgb(decoded):
-                        pixels = frame.to_ndarray()
-                        yield Frame(np.flip(pixels.swapaxes(0, self.transposed), self.flips), time, duration)
+                decoded, time, duration = item
+                for frame in to_rgb(decoded):
+                    pixels = np.flip(frame.to_ndarray().swapaxes(0, self.transposed), self.flips)
+                    shown += 1
+                    yield Frame(pixels, time, min(duration, self.length - time))  # type: ignore[arg-type]
         except av.FFmpegError as error:
             raise self.unreadable(error) from error
+        if not shown:
+            raise AesfaError(f"{self.path}: has no frames in that part")
+
+    def decoded(
+        self, container: InputContainer, sound: list[av.AudioStream]
+    ) -> Iterator[tuple[av.VideoFrame, Fraction, Fraction] | av.Packet]:
+        stream = self.video_of(container)
+        stream.codec_context.thread_type = "AUTO"
+        if self.skipped > INTERLEAVING and container.format.name.startswith(INDEXED):
+            container.seek(round((self.start - INTERLEAVING) * av.time_base))
+        due, opening = -self.skipped, None
+        for packet in container.demux(stream, *sound):
+            if packet.stream is not stream:
+                yield packet
+                continue
+            for frame in stream.decode(packet):
+                time = due if frame.pts is None else frame.pts * frame.time_base - self.start
+                duration = frame.duration * frame.time_base or 1 / self.rate
+                due = time + duration
+                if self.skipped and time <= 0:  # The last of these is on the screen when the part starts.
+                    opening = frame
+                    continue
+                if opening is not None:
+                    yield opening, Fraction(0), time
+                    opening = None
+                if time > self.length + INTERLEAVING * bool(sound):
+                    return
+                if time < self.length:
+                    yield frame, time, duration
+        if opening is not None:
+            yield opening, Fraction(0), max(due, 1 / self.rate)
+
+
+def exactly(seconds: float) -> Fraction:
+    """0.3 as three tenths, which a frame's time can equal."""
+    return Fraction(round(seconds * 10**6), 10**6)
 
 
 def orientation(frame: av.VideoFrame) -> tuple[int, tuple[int, ...]]:

@@ -1,19 +1,25 @@
 """Writes a clip again with new pictures, keeping its sound and each frame's time."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from fractions import Fraction
+from itertools import tee
 from pathlib import Path
 from typing import NamedTuple, cast
 
 import av
+import numpy as np
 from av.container import OutputContainer
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
+from PIL import Image
 
 from aesfa.errors import AesfaError, cause_of
 from aesfa.files import replacing
 from aesfa.media.filters import Filters
-from aesfa.media.images import WRITE_OPTIONS, Pixels
-from aesfa.media.video_in import Clip, Frame
+from aesfa.media.images import WRITE_OPTIONS, Pixels, is_animated
+from aesfa.media.video_in import Clip, Frame, is_video
+from aesfa.pipeline import ahead
 
 
 class Format(NamedTuple):
@@ -34,35 +40,51 @@ FORMATS = {
     ".webm": Format(
         "webm", {}, "libvpx-vp9", {"crf": "30", "b": "0", "cpu-used": "5", "row-mt": "1"}, "opus", "libopus"
     ),
+    ".gif": Format("gif", {}, "gif", {}, "", ""),
 }
 TICK = Fraction(1, 120_000)  # Every common frame rate is a whole number of these.
 SAMPLE_RATE = 48_000
+LEAD_IN = 0.08  # Seconds of sound that a decoder needs, unheard, before the start of a trimmed clip.
 
 
-def is_video_target(path: Path) -> bool:
-    suffixes = [*WRITE_OPTIONS, *FORMATS]
+def check_target(path: Path) -> None:
+    suffixes = {**WRITE_OPTIONS, **FORMATS}
     if path.suffix.lower() not in suffixes:
         raise AesfaError(f"{path}: an output's name must end in one of {', '.join(suffixes)}")
-    return path.suffix.lower() in FORMATS
+
+
+def makes_video(source: Path, target: Path) -> bool:
+    """The target's suffix decides, but for GIF, which can be either."""
+    check_target(target)
+    suffix = target.suffix.lower()
+    return suffix in FORMATS and (suffix not in WRITE_OPTIONS or is_video(source) or is_animated(source))
 
 
 def rewrite(
-    clip: Clip, target: Path, repaint: Callable[[Pixels], Pixels], progress: Callable[[int, int], object]
+    clip: Clip,
+    target: Path,
+    repaint: Callable[[Iterable[Pixels]], Iterable[Pixels]],
+    progress: Callable[[int, int], object],
 ) -> None:
-    """One frame at a time, so memory does not grow with length."""
+    """Decoding, painting and encoding overlap, a few frames at a time, so memory does not grow with length."""
     form = FORMATS[target.suffix.lower()]
     with clip.open() as source, replacing(target) as partial:
         try:
             with av.open(f"file:{partial}", "w", form.container, container_options=form.options) as output:
-                pictures = PictureTrack(output, form, clip)
+                pictures = (GifTrack if form.video == "gif" else PictureTrack)(output, form, clip)
                 # Phones add spatial sound that only they can decode, beside an ordinary track.
-                sounds = {s.index: SoundTrack(output, form, clip, s) for s in source.streams.audio if s.codec_context}
-                for item in clip.read(source, [sound.source for sound in sounds.values()]):
-                    if isinstance(item, Frame):
-                        pictures.write(item._replace(pixels=repaint(item.pixels)))
-                        progress(pictures.count, max(pictures.count, clip.frame_count))
-                    else:
-                        sounds[item.stream_index].write(item)
+                heard = [stream for stream in source.streams.audio if stream.codec_context and form.sound]
+                sounds = {stream.index: SoundTrack(output, form, clip, stream) for stream in heard}
+                with closing(ahead(clip.read(source, heard))) as decoded:
+                    items, again = tee(decoded)
+                    painted, done = iter(repaint(item.pixels for item in again if isinstance(item, Frame))), 0
+                    for item in items:
+                        if isinstance(item, Frame):
+                            pictures.write(item._replace(pixels=next(painted)))
+                            done += 1
+                            progress(done, max(done, clip.frame_count))
+                        else:
+                            sounds[item.stream_index].write(item)
                 pictures.encode(None)
                 for sound in sounds.values():
                     sound.finish()
@@ -72,7 +94,7 @@ def rewrite(
 
 class PictureTrack:
     def __init__(self, output: OutputContainer, form: Format, clip: Clip) -> None:
-        self.output, self.count, self.latest = output, 0, -1
+        self.output, self.latest = output, -1
         self.durations: dict[int | None, int] = {}
         self.stream = cast(av.VideoStream, output.add_stream(form.video, clip.rate, form.video_options, time_base=TICK))
         codec = self.stream.codec_context
@@ -94,11 +116,40 @@ class PictureTrack:
         self.durations[rgb.pts] = round(frame.duration / TICK)
         for yuv in self.to_yuv(rgb):
             self.encode(yuv)
-        self.count += 1
 
     def encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self.stream.encode(frame):
             packet.duration = self.durations.pop(packet.pts, 0)
+            self.output.mux(packet)
+
+
+class GifTrack:
+    """Each frame has its own palette. Browsers slow a GIF of over 50 frames a second, so such a clip is thinned."""
+
+    TICK = Fraction(1, 100)
+
+    def __init__(self, output: OutputContainer, form: Format, clip: Clip) -> None:
+        self.output, self.latest, self.duration = output, -2, 0
+        self.stream = cast(av.VideoStream, output.add_stream(form.video, time_base=self.TICK))
+        codec = self.stream.codec_context
+        codec.width, codec.height, codec.pix_fmt, codec.time_base = clip.width, clip.height, "pal8", self.TICK
+
+    def write(self, frame: Frame) -> None:
+        time = round(frame.time / self.TICK)
+        if time < self.latest + 2:
+            return
+        image = Image.fromarray(frame.pixels).quantize(256, Image.Quantize.MEDIANCUT)
+        palette = np.full((256, 4), 255, np.uint8)  # Alpha first.
+        colours = np.reshape(image.getpalette() or [], (-1, 3))
+        palette[: len(colours), 1:] = colours
+        indexed = av.VideoFrame.from_ndarray((np.asarray(image), palette), "pal8")  # type: ignore[arg-type]
+        indexed.pts, indexed.time_base = time, self.TICK
+        self.latest, self.duration = time, max(2, round(frame.duration / self.TICK))
+        self.encode(indexed)
+
+    def encode(self, frame: av.VideoFrame | None) -> None:
+        for packet in self.stream.encode(frame):
+            packet.duration = self.duration
             self.output.mux(packet)
 
 
@@ -107,6 +158,7 @@ class SoundTrack:
 
     def __init__(self, output: OutputContainer, form: Format, clip: Clip, source: av.AudioStream) -> None:
         self.output, self.source, self.start = output, source, round(clip.start / source.time_base)
+        self.earliest, self.length = -LEAD_IN if clip.skipped else -math.inf, clip.length
         self.copied = source.codec_context.codec.canonical_name == form.sound
         if self.copied:
             self.stream = output.add_stream_from_template(source)
@@ -117,6 +169,10 @@ class SoundTrack:
             codec.bit_rate = 96_000 * codec.channels
             # `async` fills gaps in the timestamps with silence, which keeps the sound in step.
             chain = [("aresample", f"{SAMPLE_RATE}:async=1"), ("aformat", f"channel_layouts={layout}")]
+            if clip.skipped:
+                chain.append(("atrim", "start=0"))
+            if clip.length < math.inf:
+                chain.append(("atrim", f"end={float(clip.length):f}"))
             self.convert = Filters[av.AudioFrame](lambda _: chain)
         if source.language:
             self.stream.metadata["language"] = source.language
@@ -124,6 +180,12 @@ class SoundTrack:
     def write(self, packet: av.Packet) -> None:
         if packet.pts is not None:
             packet.pts = packet.dts = packet.pts - self.start
+            if (
+                not self.earliest - (packet.duration or 0) * packet.time_base
+                < packet.pts * packet.time_base
+                < self.length
+            ):
+                return
         if not self.copied:
             for frame in self.source.decode(packet):
                 self.encode(frame)

@@ -1,35 +1,15 @@
 """AesFA (Kwon et al., AAAI 2024), layer for layer as its authors published it."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import cast
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.overrides import wrap_torch_function
 
-from aesfa.networks.imagenet import ImageNetColours
+from aesfa.networks.network import Features, Kernels, Network, Normalise, Segment, each_with_its_own
 from aesfa.networks.octave import Bands, Conv, OctConv, PerBand, UpConv, activate, depthwise, pool, up
 
 DESCRIPTOR_CHANNELS = 128
-EPSILON = 1e-5
-
-Kernels = dict[str, Tensor]
-"""What a network knows of N paintings, by "band.stage.part". Every tensor's first axis is N."""
-
-Normalise = Callable[[str, Tensor], Tensor]
-"""Standardises each channel of the features at "band.stage".
-
-It is the only step that looks beyond a pixel's neighbourhood. A caller who supplies the statistics here turns
-the network into a local stack of convolutions, which can run on tiles.
-"""
-
-
-@wrap_torch_function(lambda _, x: (x,))  # So that another runtime can put its own operation here.
-def instance_norm(_: str, x: Tensor) -> Tensor:
-    # Spelled out, it keeps the channels-last layout and trains faster on a CPU than F.instance_norm.
-    x = x - x.mean((2, 3), keepdim=True)
-    return x * (x.square().mean((2, 3), keepdim=True) + EPSILON).rsqrt()
 
 
 class Stem(nn.Module):
@@ -59,12 +39,14 @@ class Encoder(nn.Sequential):
             OctConv(128, DESCRIPTOR_CHANNELS, 3),
         )
 
+    def layers(self, picture: Tensor) -> list[Bands]:
+        seen: list[Bands] = []
+        for layer in self:
+            seen.append(layer(seen[-1] if seen else picture).map(activate))
+        return seen
+
     def forward(self, picture: Tensor) -> Bands:
-        stem, *layers = self
-        x: Bands = stem(picture).map(activate)
-        for layer in layers:
-            x = layer(x).map(activate)
-        return x
+        return self.layers(picture)[-1]
 
 
 class KernelPredictor(nn.Module):
@@ -87,12 +69,10 @@ class KernelPredictor(nn.Module):
 
 
 class AdaConv(nn.Module):
-    """Convolves each picture of a batch with its own painting's kernels."""
+    """A spatial and then a pointwise convolution, with predicted kernels."""
 
     def forward(self, x: Tensor, spatial: Tensor, pointwise: Tensor, bias: Tensor) -> Tensor:
-        padded = F.pad(x, (1, 1, 1, 1), "reflect")
-        samples = zip(padded.split(1), spatial.unbind(), pointwise.unbind(), bias.unbind(), strict=True)
-        return torch.cat([self.convolve(*sample) for sample in samples])
+        return each_with_its_own(self.convolve, F.pad(x, (1, 1, 1, 1), "reflect"), spatial, pointwise, bias)
 
     def convolve(self, x: Tensor, spatial: Tensor, pointwise: Tensor, bias: Tensor) -> Tensor:
         groups = spatial.shape[0] // spatial.shape[1]
@@ -128,15 +108,12 @@ class AdaOct(nn.Module):
 
 
 class Grow(nn.Module):
-    """Between two stages: half the channels, twice the size."""
+    """Between two stages: `mix` halves the channels, then `up` doubles the size."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.mix = OctConv(channels, channels // 2, 1)
         self.up = PerBand(lambda: UpConv(channels // 2, channels // 2, 3, bias=True))
-
-    def forward(self, x: Bands) -> Bands:
-        return self.up(self.mix(x))
 
 
 class Head(nn.Module):
@@ -152,27 +129,42 @@ class Head(nn.Module):
         return self.rgb(self.high(x.high) + self.low(up(x.low)))
 
 
-class AesFA(nn.Module):
-    """Eqs. 1 to 3. Both sides of a picture are multiples of `STEP`, and at least twice that."""
+class AesFA(Network):
+    """Eqs. 1 to 3. Kernels are named "band.stage.part"."""
 
-    STEP = 8
+    NAME, HALO, NORMS = "aesfa", 32, (0, 2, 2, 2)
 
     def __init__(self) -> None:
         super().__init__()
-        self.colours = ImageNetColours()
         self.content_encoder = Encoder()
         self.style_encoder = Encoder()
         self.stages = nn.ModuleList([AdaOct(0, 128, 1), AdaOct(1, 64, 2), AdaOct(2, 32, 4)])
         self.joins = nn.ModuleList([Grow(128), Grow(64), Head(32)])
 
-    def predict_kernels(self, painting: Tensor) -> Kernels:
-        descriptor = self.style_encoder(self.colours(painting)).map(lambda x: F.adaptive_avg_pool2d(x, 3))
+    def aesthetic_features(self, painting: Tensor) -> list[Bands]:
+        """What E_aes sees half-way and at its end, and then the descriptor."""
+        middle, last = self.style_encoder.layers(self.colours(painting))[2::3]
+        return [middle, last, last.map(lambda x: F.adaptive_avg_pool2d(x, 3))]
+
+    def predict(self, description: Tensor) -> Kernels:
+        descriptor = self.aesthetic_features(description)[-1]
         stages = cast(list[AdaOct], self.stages)
         return {name: kernel for stage in stages for name, kernel in stage.predict(descriptor).items()}
 
-    def forward(self, photo: Tensor, kernels: Kernels, normalise: Normalise = instance_norm) -> Tensor:
-        """The painted photo, not yet clipped to [0, 1]."""
-        x = self.content_encoder(self.colours(photo))
-        for stage, join in zip(self.stages, self.joins, strict=True):
-            x = join(stage(x, kernels, normalise))
-        return self.colours.undo(x)
+    def inlet(self) -> nn.Conv2d:
+        return cast(Stem, self.content_encoder[0]).conv
+
+    def segments(self) -> list[Segment]:
+        return [self.encode, *(partial(self.generate, stage) for stage in range(len(self.stages)))]
+
+    def encode(self, photo: Features, *_: object) -> Bands:
+        return self.content_encoder(self.colours(photo[0]))
+
+    def generate(self, stage: int, x: Features, kernels: Kernels, normalise: Normalise) -> Bands:
+        """One stage, from the upsampling before it to the mixing after it."""
+        *grows, _ = cast(list[Grow], self.joins)
+        x = self.stages[stage](grows[stage - 1].up(Bands(*x)) if stage else Bands(*x), kernels, normalise)
+        return grows[stage].mix(x) if stage < len(grows) else x
+
+    def picture(self, x: Features, kernels: Kernels) -> Tensor:
+        return self.colours.undo(self.joins[-1](Bands(*x)))

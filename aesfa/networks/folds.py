@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from aesfa.networks.aesfa import AdaConv, Head, Stem
 from aesfa.networks.octave import Bands, UpConv, up
 
-Network = TypeVar("Network", bound=nn.Module)
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def spread(weight: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ FOLDS: dict[type[nn.Module], type[nn.Module]] = {
 }
 
 
-def folded(network: Network) -> Network:
+def folded(network: AnyModule) -> AnyModule:
     """A copy of the network with every layer that has a fold replaced by it."""
     network = copy.deepcopy(network)
     for layer in network.modules():

@@ -1,5 +1,8 @@
 """Which device to run on, and in what precision."""
 
+import ctypes
+import platform
+
 import torch
 
 from aesfa.errors import AesfaError
@@ -22,3 +25,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and faulting them in again is a quarter of a CPU training step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        ctypes.CDLL(None).mallopt(mmap_max, 0)

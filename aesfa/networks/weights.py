@@ -11,53 +11,58 @@ import torch
 from torch import Tensor
 
 from aesfa.errors import AesfaError, cause_of
-from aesfa.files import replacing, require_file
+from aesfa.files import StrPath, replacing, require_file
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.authors import PARTS, from_authors
+from aesfa.networks.grin import GrIN
+from aesfa.networks.live import Live
+from aesfa.networks.locate import CONFIG, TENSORS, locate_weights
+from aesfa.networks.network import Network
 
 FORMAT_VERSION = 1
-CONFIG, TENSORS = "config.json", "model.safetensors"
+NETWORKS: dict[str, type[Network]] = {network.NAME: network for network in (AesFA, Live, GrIN)}
 
 
-def save_network(network: AesFA, folder: Path) -> None:
+def save_network(network: Network, folder: Path) -> None:
     tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
+    config = {"format_version": FORMAT_VERSION, "network": network.NAME, **network.settings}
     with replacing(folder / TENSORS) as partial:
         partial.write_bytes(safetensors.torch.save(tensors))
     with replacing(folder / CONFIG) as partial:
-        partial.write_text(json.dumps({"format_version": FORMAT_VERSION, "network": "aesfa"}, indent=2) + "\n")
+        partial.write_text(json.dumps(config, indent=2) + "\n")
 
 
-def load_network(path: Path) -> AesFA:
-    tensors = read_folder(path) if path.is_dir() else read_authors_file(path)
-    network = AesFA()
+def load_network(model: StrPath) -> Network:
+    path = locate_weights(model)
+    path = path.parent if path.name == TENSORS else path
+    network, tensors = read_folder(path) if path.is_dir() else (AesFA(), read_authors_file(path))
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:
-        raise AesfaError(f"{path}: the weights do not fit the AesFA network") from error
-    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+        raise AesfaError(f"{path}: the weights do not fit the {network.NAME} network") from error
+    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise AesfaError(f"{path}: the weights are damaged (some are not finite)")
     return network
 
 
-def read_folder(folder: Path) -> dict[str, Tensor]:
+def read_folder(folder: Path) -> tuple[Network, dict[str, Tensor]]:
     for name in (CONFIG, TENSORS):
         require_file(folder / name)
     try:
         config = json.loads((folder / CONFIG).read_bytes())
-        version, network = config["format_version"], config["network"]
+        version, name = config["format_version"], config["network"]
+        if version != FORMAT_VERSION or name not in NETWORKS:
+            raise AesfaError(f"{folder}: network {name!r} in format {version!r} needs a newer aesfa")
+        network = NETWORKS[name](**({"vgg": str(config["vgg"])} if "vgg" in config else {}))
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AesfaError(f"{folder / CONFIG}: not the configuration of an aesfa model") from error
-    if (version, network) != (FORMAT_VERSION, "aesfa"):
-        raise AesfaError(f"{folder}: network {network!r} in format {version!r} needs a newer aesfa")
     try:
-        return safetensors.torch.load_file(folder / TENSORS)
+        return network, safetensors.torch.load_file(folder / TENSORS)
     except (OSError, safetensors.SafetensorError) as error:
         raise AesfaError(f"{folder / TENSORS}: cut off or damaged ({cause_of(error)})") from error
 
 
 def read_authors_file(path: Path) -> dict[str, Tensor]:
-    if path.name == TENSORS:
-        return read_folder(path.parent)
     checkpoint = read_tensors(path)
     if not isinstance(checkpoint, dict) or not all(isinstance(checkpoint.get(part), dict) for part in PARTS):
         raise AesfaError(f"{path}: not the AesFA authors' checkpoint, which holds {', '.join(PARTS)}")

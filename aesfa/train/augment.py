@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from aesfa.media.images import Pixels
+from aesfa.networks.colours import colour_moments, matrix_power
 
 
-def vary_colours(paintings: Tensor, rng: np.random.Generator) -> Tensor:
-    """Bolder and unusual palettes for half of the paintings: collections lean towards brown oils."""
+def vary_colours(paintings: Tensor, rng: np.random.Generator, share: float) -> Tensor:
+    """Bolder and unusual palettes for that share of the paintings: collections lean towards brown oils."""
     varied = paintings.clone()
     for painting in varied:
-        if rng.random() < 0.5:
+        if rng.random() < share:
             grey = painting.mean(0, keepdim=True)
             colour = (painting - grey)[rng.permutation(3) if rng.random() < 0.5 else np.arange(3)]
             contrast, saturation, lift = rng.uniform((0.9, 0.9, -0.05), (1.5, 2.2, 0.15))
@@ -65,15 +66,10 @@ def splice(first: Pixels, second: Pixels, rng: np.random.Generator, seam: float 
 
 def recolour(pictures: Tensor, palettes: Tensor) -> Tensor:
     """Each picture with the colour mean and covariance of its palette."""
-
-    def power(x: Tensor, exponent: float) -> Tensor:
-        centred = x - x.mean(2, keepdim=True)
-        values, vectors = torch.linalg.eigh(centred @ centred.mT / x.shape[2])
-        return vectors * (values[:, None].clamp(min=0) + 1e-4) ** exponent @ vectors.mT
-
-    source, target = pictures.flatten(2), palettes.flatten(2)
-    moved = power(target, 0.5) @ power(source, -0.5) @ (source - source.mean(2, keepdim=True))
-    return (moved + target.mean(2, keepdim=True)).clamp(0, 1).view(pictures.shape)
+    (mean, covariance), (wanted_mean, wanted) = colour_moments(pictures), colour_moments(palettes)
+    matrix = matrix_power(wanted, 0.5, 1e-4) @ matrix_power(covariance, -0.5, 1e-4)
+    moved = matrix @ (pictures.flatten(2) - mean[:, :, None]) + wanted_mean[:, :, None]
+    return moved.clamp(0, 1).view(pictures.shape)
 
 
 def to_square(picture: Tensor) -> Pixels:

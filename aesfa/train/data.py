@@ -1,5 +1,6 @@
 """Training crops. Each is a function of the generator it is given, so a resumed run sees the same ones."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,31 @@ from aesfa.media.images import SUFFIXES, Pixels, files_under, on_white, read_ima
 from aesfa.train.augment import splice, to_batch
 
 SMALLEST_SIDE = 32
+READERS = ThreadPoolExecutor()  # A GPU takes a step in less time than one core decodes its pictures.
 
 
-class Folder:
+class Pictures:
+    def pick(self, rng: np.random.Generator) -> Image.Image:
+        raise NotImplementedError
+
+    def crops(
+        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], spliced_share: float = 0
+    ) -> Tensor:
+        """Random squares of pictures scaled to a short side in the range `sides`."""
+
+        def square(rng: np.random.Generator) -> Pixels:
+            image = self.pick(rng)
+            extent = min(image.size) * min(1, crop / np.exp(rng.uniform(*np.log(sorted(sides)))))
+            first = random_square(image, extent, crop, rng)
+            # Spliced, a small crop has more of the whole painting's range of colour, at its own scale.
+            return (
+                splice(first, random_square(image, extent, crop, rng), rng) if rng.random() < spliced_share else first
+            )
+
+        return to_batch(list(READERS.map(square, rng.spawn(count))))
+
+
+class Folder(Pictures):
     """The pictures under a folder. Unreadable and tiny ones are passed over, and listed in `skipped`."""
 
     def __init__(self, folder: Path) -> None:
@@ -34,21 +57,6 @@ class Folder:
                 pass
             self.skipped.add(path)
         raise AesfaError(f"{self.folder}: holds no readable picture of at least {SMALLEST_SIDE} pixels a side")
-
-    def crops(
-        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], spliced_share: float = 0
-    ) -> Tensor:
-        """Random squares of pictures scaled to a short side in the range `sides`."""
-        squares = []
-        for _ in range(count):
-            image = self.pick(rng)
-            extent = min(image.size) * min(1, crop / np.exp(rng.uniform(*np.log(sorted(sides)))))
-            square = random_square(image, extent, crop, rng)
-            if spliced_share and rng.random() < spliced_share:
-                # A small crop then has more of the whole painting's range of colour, at its own scale.
-                square = splice(square, random_square(image, extent, crop, rng), rng)
-            squares.append(square)
-        return to_batch(squares)
 
 
 def random_square(image: Image.Image, extent: float, crop: int, rng: np.random.Generator) -> Pixels:

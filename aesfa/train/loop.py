@@ -1,100 +1,84 @@
-"""The training loop, and the checkpoint that it resumes from."""
+"""The training loop, for every network and recipe."""
 
-import json
 import time
-from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
+import torch.distributed as dist
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
 
 from aesfa.errors import AesfaError
-from aesfa.files import replacing
 from aesfa.networks.folds import folded
 from aesfa.networks.hardware import has_bfloat16
-from aesfa.networks.weights import TENSORS, read_tensors, save_network
-from aesfa.train.data import Folder
-from aesfa.train.initial import initial_network, keep_borders_invisible
+from aesfa.networks.network import Network
+from aesfa.train.batches import Batches
+from aesfa.train.initial import keep_borders_invisible
 from aesfa.train.objective import Objective
 from aesfa.train.optimiser import Optimiser
 from aesfa.train.recipe import Recipe
 
-FORMAT_VERSION = 1
-CHECKPOINT, METRICS = "checkpoint.pt", "metrics.jsonl"
-SAVE_EVERY = 250
 MAX_FAILED_STEPS = 20
 
 
-class Run:
-    """A run in the folder `out`. If the folder has a checkpoint, the run goes on from there."""
+def fast_copy(network: Network) -> Network:
+    return folded(network).to(torch.bfloat16 if has_bfloat16(network.colours.mean.device) else torch.float32)
 
-    def __init__(self, recipe: Recipe, photos: Folder, styles: Folder, out: Path, device: torch.device) -> None:
-        self.recipe, self.out = recipe, out
-        self.step, self.seconds = 0, 0.0
-        self.unsaved: list[dict[str, float]] = []
-        self.network = initial_network(recipe.seed).to(device)
-        saved = self.read_checkpoint()
-        if saved:
-            self.network.load_state_dict(saved["network"])
-            self.step, self.seconds = saved["step"], saved["seconds"]
-        dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-        self.worker = folded(self.network).to(dtype)
-        keep_borders_invisible(self.worker)
-        self.optimiser = Optimiser(self.network, self.worker, recipe)
-        if saved:
-            self.optimiser.load_state_dict(saved["optimiser"])
-        self.objective = Objective(recipe, photos, styles, device, dtype)
 
-    def __iter__(self) -> Iterator[float]:
-        """Takes the remaining steps, yielding each one's loss. Between two of them, `save` is safe."""
-        failed = 0
-        while self.step < self.recipe.steps:
+class Loop:
+    """Trains `network` in place, on its device. Under torchrun, each process takes a batch of its own."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        network: Network,
+        batches_for: Callable[[Recipe, Network, int], Batches],
+        copy: Callable[[Network], Network] = fast_copy,
+    ) -> None:
+        self.recipe, self.network = recipe, network
+        self.step, self.seconds, self.stopping = 0, 0.0, False
+        worker = copy(network)
+        keep_borders_invisible(worker)
+        self.optimiser = Optimiser(network, worker, recipe)
+        rank = dist.get_rank() if dist.is_initialized() else 0
+        self.objective = Objective(worker, batches_for(recipe, worker, rank))
+        self.losses: Callable[[int, int], dict[str, Tensor]] = self.objective
+        if dist.is_initialized():
+            self.losses = DistributedDataParallel(self.objective, broadcast_buffers=False)
+
+    @property
+    def position(self) -> float:
+        return min(self.recipe.steps, self.recipe.position(self.step, self.seconds))
+
+    def stop(self) -> None:
+        """Ends the loop after the step under way, in every process. A signal handler may call it."""
+        self.stopping = True
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        """Takes the remaining steps, yielding each one's losses: none if they were not finite, and so not used."""
+        failed, stopped = 0, False
+        while self.position < self.recipe.steps and not stopped:
             started = time.perf_counter()
-            terms = self.objective(self.worker, self.step)
-            loss = torch.stack(list(terms.values())).sum()
-            loss.backward()
-            if self.optimiser.step(self.step):
-                failed = 0
-                self.unsaved.append({name: term.item() for name, term in terms.items()})
-            elif (failed := failed + 1) == MAX_FAILED_STEPS:
-                raise AesfaError(f"{self.out}: the loss is no longer finite at step {self.step}; lower the rates")
-            self.step += 1
-            self.seconds += time.perf_counter() - started
-            if self.step % SAVE_EVERY == 0:
-                self.save()
-            yield loss.item()
+            terms = self.losses(self.step, self.recipe.phase_at(self.position))
+            torch.stack(list(terms.values())).sum().backward()
+            failed = 0 if self.optimiser.step(self.recipe.rate_at(self.step, self.position)) else failed + 1
+            if failed == MAX_FAILED_STEPS:
+                raise AesfaError(f"the loss is no longer finite at step {self.step}; lower the rates")
+            seconds, stopped = self.agreed(time.perf_counter() - started, self.stopping)
+            self.step, self.seconds = self.step + 1, self.seconds + seconds
+            yield {} if failed else {name: term.item() for name, term in terms.items()}
 
-    def save(self) -> None:
-        """Writes the checkpoint, weights that `aesfa.load` opens, and the mean losses since the last save."""
-        state = {
-            "format_version": FORMAT_VERSION,
-            "recipe": self.recipe.model_dump_json(),
-            "step": self.step,
-            "seconds": self.seconds,
-            "network": self.network.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
-        }
-        with replacing(self.out / CHECKPOINT) as partial, partial.open("wb") as file:
-            torch.save(state, file)
-        save_network(self.network, self.out)
-        if self.unsaved:
-            totals: Counter[str] = Counter()
-            for terms in self.unsaved:
-                totals.update(terms)
-            means = {name: round(total / len(self.unsaved), 4) for name, total in totals.items()}
-            with (self.out / METRICS).open("a") as metrics:
-                print(json.dumps({"step": self.step, "seconds": round(self.seconds), **means}), file=metrics)
-            self.unsaved.clear()
+    def agreed(self, seconds: float, stopping: bool) -> tuple[float, bool]:
+        """Processes that differed on these would take different numbers of steps, and wait for each other for ever."""
+        values = torch.tensor([seconds, stopping], device=self.network.colours.mean.device)
+        if dist.is_initialized():
+            dist.all_reduce(values, dist.ReduceOp.MAX)
+        return values[0].item(), bool(values[1])
 
-    def read_checkpoint(self) -> dict | None:
-        path = self.out / CHECKPOINT
-        if not path.exists():
-            if (self.out / TENSORS).exists():
-                raise AesfaError(f"{self.out}: holds weights but no checkpoint; choose another folder to keep them")
-            return None
-        saved = read_tensors(path)
-        if not isinstance(saved, dict) or saved.get("format_version") != FORMAT_VERSION:
-            raise AesfaError(f"{path}: not a checkpoint that this version of aesfa can resume")
-        if Recipe.model_validate_json(saved["recipe"]) != self.recipe:
-            raise AesfaError(f"{path}: made with another recipe or --steps; repeat those, or choose another folder")
-        return saved
+    def state_dict(self) -> dict[str, Any]:
+        return {"step": self.step, "seconds": self.seconds, "optimiser": self.optimiser.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step, self.seconds = state["step"], state["seconds"]
+        self.optimiser.load_state_dict(state["optimiser"])

@@ -1,6 +1,6 @@
 """How far a painted picture is from its photo's content and its painting's style. Each is a batch mean."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +13,23 @@ CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which a
 POLAR_STEPS = ((3.4445, -4.775, 2.0315),) * 4 + ((1.875, -1.25, 0.375),)
 
 
+class Moments(torch.autograd.Function):
+    """Each channel's mean and variance, of (N, positions, channels). Its gradient takes a single pass."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> tuple[Tensor, Tensor]:
+        mean = x.mean(1, keepdim=True)
+        centred = x - mean
+        ctx.save_for_backward(centred)
+        return mean.float(), (centred * centred).sum(1, keepdim=True).float() / x.shape[1]
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        (centred,) = ctx.saved_tensors
+        of_mean, of_variance = ((gradient / centred.shape[1]).to(centred.dtype) for gradient in gradients)
+        return torch.addcmul(of_mean, centred, 2 * of_variance)
+
+
 class Texture(NamedTuple):
     """One layer's features, summarised over all positions."""
 
@@ -22,19 +39,27 @@ class Texture(NamedTuple):
     """(N, any, channels), such that `rows.mT @ rows` is the channels' covariance."""
 
 
-def texture(features: Tensor) -> Texture:
-    rows = features.flatten(2).mT
-    mean = rows.mean(1, keepdim=True)
-    rows = rows - mean
-    deviation = ((rows * rows).sum(1).float() / rows.shape[1] + 1e-4).sqrt()
-    return Texture(torch.cat([mean[:, 0].float(), deviation], 1), rows * rows.shape[1] ** -0.5)
+def texture(features: Tensor, with_rows: bool = True) -> Texture:
+    x = features.flatten(2).mT
+    mean, variance = Moments.apply(x)
+    # The gradient of a distance between centred rows is itself centred, so none needs to pass through the mean.
+    rows = (x - mean.detach().to(x.dtype)) * x.shape[1] ** -0.5 if with_rows else x[:, :0].clone()
+    return Texture(torch.cat([mean, (variance + 1e-4).sqrt()], 2), rows)
+
+
+def textures(layers: list[Tensor]) -> list[Texture]:
+    return [texture(x, bool(weight)) for x, weight in zip(layers, STROKE_LAYERS, strict=True)]
 
 
 def compact(texture: Texture) -> Texture:
     """The same covariance from at most as many rows as channels."""
     rows = texture.rows
     if rows.shape[1] > rows.shape[2]:
-        rows = torch.linalg.qr(rows.float(), mode="r").R.to(rows.dtype)
+        values = rows.float()
+        covariance = values.mT @ values
+        # The ridge lets a dead channel through the factorisation.
+        covariance.diagonal(dim1=1, dim2=2).mul_(1.001).add_(1e-5)
+        rows = torch.linalg.cholesky_ex(covariance, upper=True).L.to(rows.dtype)
     return Texture(texture.moments, rows)
 
 
@@ -65,7 +90,8 @@ def bures(painted: Tensor, target: Tensor) -> Tensor:
     covariances, it is not ruled by the few strongest directions, and so asks for a painting's whole variety of marks.
     """
     nearest = polar(painted.detach() @ target.mT) @ target
-    return rms((painted - nearest).float()) * painted.shape[1] ** 0.5
+    _, variance = Moments.apply(painted - nearest)
+    return (variance.mean((1, 2)) * painted.shape[1] + 1e-8).sqrt().mean()
 
 
 def strokes_loss(painted: list[Texture], target: list[Texture]) -> Tensor:
@@ -130,7 +156,10 @@ def calm_loss(painted: Tensor, photo: Tensor) -> Tensor:
 
 
 def detail(picture: Tensor) -> Tensor:
-    return picture[:, :, 2:-2, 2:-2] - F.avg_pool2d(picture, 5, 1)
+    """What a 5×5 average leaves out."""
+    kernel = picture.new_full((picture.shape[1], 1, 5, 5), -1 / 25)
+    kernel[:, :, 2, 2] += 1
+    return F.conv2d(picture, kernel, groups=len(kernel))
 
 
 def grid_loss(painted: Tensor) -> Tensor:

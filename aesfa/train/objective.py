@@ -1,109 +1,134 @@
-"""What one training step sees, and the losses that it is judged by."""
+"""One training step: what the network paints, and the losses that it is judged by."""
 
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from aesfa.networks.aesfa import AesFA
-from aesfa.networks.vgg import load_vgg
-from aesfa.train import losses
-from aesfa.train.augment import degrade, recolour, vary_colours, vary_tones, widen_palettes
-from aesfa.train.data import Folder
-from aesfa.train.recipe import Phase, Recipe
+from aesfa.networks.grin import GrIN
+from aesfa.networks.network import Kernels, Network, instance_norm
+from aesfa.train import losses, paper_losses
+from aesfa.train.augment import recolour
+from aesfa.train.batches import STEP, Batches
+from aesfa.train.paper_losses import ranked
 
-# A batch returns after this many steps. The periods share no factor, so it meets a new partner each time.
-PHOTO_PERIOD, PAINTING_PERIOD = 61, 64
-CALIBRATION, PHOTOS, PAINTINGS, STEP = range(4)  # Independent random streams.
-
-
-class Photos(NamedTuple):
-    pixels: Tensor
-    relu3: Tensor
-    relu4: Tensor
+SHIFT = 8
+NOISE = 2 / 255  # A webcam's, at most.
 
 
-class Paintings(NamedTuple):
-    pixels: Tensor
-    low_from: list[int]
-    """Whose low band each sample borrows. Its target has that painting's colours, which gives the bands their roles."""
-    target: Tensor
-    textures: list[losses.Texture]
+class Objective(nn.Module):
+    """A module, so that DistributedDataParallel sees every use of the network."""
+
+    def __init__(self, network: Network, batches: Batches) -> None:
+        super().__init__()
+        self.network, self.batches = network, batches
+        self.sample: Tensor | None = None
+        """The latest photos, paintings and results, one above the other."""
+
+    def forward(self, step: int, phase_index: int) -> dict[str, Tensor]:
+        """Each of the phase's losses, times its weight."""
+        attempt = Attempt(self.network, self.batches, step, phase_index)
+        self.sample = torch.cat([attempt.photos.pixels, attempt.paintings.target, attempt.painted.detach()], 2)
+        return {name: weight * getattr(attempt, name)() for name, weight in attempt.phase.loss.items() if weight}
 
 
-class Objective:
-    """VGG's view of the inputs costs as much as the rest of a step, so each batch serves `reuse` steps."""
+class Attempt:
+    """Paints one batch. Its public methods are the losses that a recipe can name."""
 
-    def __init__(
-        self, recipe: Recipe, photos: Folder, styles: Folder, device: torch.device, dtype: torch.dtype
-    ) -> None:
-        self.recipe, self.photos, self.styles, self.device, self.dtype = recipe, photos, styles, device, dtype
-        self.photo_batch = lru_cache(2 * PHOTO_PERIOD)(self.draw_photos)
-        self.painting_batch = lru_cache(2 * PAINTING_PERIOD)(self.draw_paintings)
-        rng = self.rng(CALIBRATION, 0)
-        sample = torch.cat([folder.crops(rng, 32, 64, (128, 256)) for folder in (photos, styles)])
-        self.vgg = load_vgg(recipe.vgg).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # Channels are rescaled to an RMS of 1, so that all of them count. The floor is for near-dead ones.
-        levels = [x.float().square().mean((0, 2, 3), keepdim=True).sqrt() for x in self.vgg(self.cast(sample))]
-        self.gains = [(1 / level.clamp(min=0.25 * level.mean())).to(dtype) for level in levels]
+    def __init__(self, network: Network, batches: Batches, step: int, phase_index: int) -> None:
+        self.network, self.batches, self.phase = network, batches, batches.recipe.phases[phase_index]
+        self.rng = batches.rng(STEP, step)
+        self.photos, self.paintings = batches.at(step, phase_index)
+        self.kernels = self._kernels()
+        self.shifted, self.whole, self.painted = self._paint(self.photos.pixels)
+        self.features = batches.features(self.painted)
 
-    def rng(self, stream: int, index: int) -> np.random.Generator:
-        return np.random.default_rng([self.recipe.seed, stream, index])
+    def _kernels(self) -> Kernels:
+        description, low_from = self.paintings.description, self.paintings.low_from
+        kernels = self.network.predict(description)
+        if isinstance(self.network, GrIN):
+            through = float(self.rng.random() < self.phase.graph_share)
+            kernels["mean"] = kernels["mean"].lerp(self.network.graph(description, kernels["mean"]), through)
+        if self.batches.recipe.blended_share:
+            kernels |= {name: kernel[low_from] for name, kernel in kernels.items() if name.startswith("low")}
+        return kernels
 
-    def cast(self, pictures: Tensor) -> Tensor:
-        return pictures.to(self.device, self.dtype, memory_format=torch.channels_last)
+    def _paint(self, photos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """At a random offset from VGG's pooling grid, so that the network cannot learn that grid."""
+        top, left = (int(offset) for offset in self.rng.integers(SHIFT, size=2))
+        shifted = F.pad(photos, (left, SHIFT - left, top, SHIFT - top), "reflect")
+        whole = self.network(self.batches.cast(shifted), self.kernels).float().contiguous()
+        return shifted, whole, whole[:, :, top : top + self.phase.crop, left : left + self.phase.crop]
 
-    def features(self, pictures: Tensor) -> list[Tensor]:
-        return [x * gain for x, gain in zip(self.vgg(self.cast(pictures)), self.gains, strict=True)]
+    @cached_property
+    def _textures(self) -> list[losses.Texture]:
+        return losses.textures(self.features)
 
-    def draw_photos(self, index: int, phase: Phase) -> Photos:
-        rng = self.rng(PHOTOS, index)
-        pixels = self.photos.crops(rng, self.recipe.batch, phase.crop, phase.photo_side)
-        pixels = degrade(pixels, rng, phase.degraded_share)
-        return Photos(pixels.to(self.device), *self.features(pixels)[2:])
+    @cached_property
+    def _ranked(self) -> tuple[list[Tensor], list[Tensor]]:
+        return list(map(ranked, self.features)), list(map(ranked, self.paintings.features))
 
-    def draw_paintings(self, index: int, phase: Phase) -> Paintings:
-        rng, batch = self.rng(PAINTINGS, index), self.recipe.batch
-        pixels = vary_colours(self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share), rng)
-        low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
-        pixels = widen_palettes(vary_tones(pixels, rng, phase.extreme_share), rng, phase.widened_share)
-        target = recolour(pixels, pixels[low_from]).to(self.device)
-        return Paintings(pixels, low_from, target, [losses.compact(losses.texture(x)) for x in self.features(target)])
+    def content(self) -> Tensor:
+        return F.mse_loss(self.features[2].float(), self.photos.relu3.float())
 
-    def batch_index(self, step: int, period: int) -> int:
-        return step // (period * self.recipe.reuse) * period + step % period
+    def efdm(self) -> Tensor:
+        return paper_losses.efdm_loss(*self._ranked)
 
-    def __call__(self, network: AesFA, step: int) -> dict[str, Tensor]:
-        """Every loss at that step, times its weight."""
-        phase, rng = self.recipe.phase_at(step), self.rng(STEP, step)
-        photos = self.photo_batch(self.batch_index(step, PHOTO_PERIOD), phase)
-        paintings = self.painting_batch(self.batch_index(step, PAINTING_PERIOD), phase)
-        kernels = {
-            name: kernel[paintings.low_from] if name.startswith("low") else kernel
-            for name, kernel in network.predict_kernels(self.cast(paintings.pixels)).items()
-        }
-        # The network paints at a random offset from VGG's pooling grid, and so cannot learn that grid.
-        top, left = (int(offset) for offset in rng.integers(8, size=2))
-        shifted = F.pad(photos.pixels, (left, 8 - left, top, 8 - top), "reflect")
-        whole = network(self.cast(shifted), kernels).float()
-        painted = whole[:, :, top : top + phase.crop, left : left + phase.crop]
-        features = self.features(painted)
-        textures = [losses.texture(x) for x in features]
-        directions = F.normalize(torch.from_numpy(rng.standard_normal((12, 3), np.float32))).to(self.device)
-        terms = {
-            "content": F.mse_loss(features[2].float(), photos.relu3.float()),
-            "shapes": losses.shapes_loss(features[3], photos.relu4),
-            "structure": losses.structure_loss(painted, photos.pixels),
-            "light": losses.light_loss(whole, shifted),
-            "regions": losses.regions_loss(painted, recolour(photos.pixels, paintings.target)),
-            "moments": losses.moments_loss(textures, paintings.textures),
-            "strokes": losses.strokes_loss(textures, paintings.textures),
-            "palette": losses.palette_loss(painted, paintings.target, directions),
-            "gamut": losses.gamut_loss(whole),
-            "grid": losses.grid_loss(whole),
-            "calm": losses.calm_loss(whole, shifted),
-        }
-        return {name: weight * terms[name] for name, weight in phase.loss}
+    def contrastive(self) -> Tensor:
+        def seen(pictures: Tensor) -> list[Tensor]:
+            layers = cast(AesFA, self.network).aesthetic_features(self.batches.cast(pictures))
+            return [ranked(band) for layer in layers for band in layer]
+
+        negatives = paper_losses.nearest_negatives(*self._ranked)
+        return paper_losses.contrastive_loss(seen(self.painted), seen(self.paintings.target), negatives)
+
+    def adain_content(self) -> Tensor:
+        """GrIN's Eq. 13, in the scale of the network's own encoder."""
+        network = cast(GrIN, self.network)
+        target = network.restyle([self.photos.relu4], self.kernels, instance_norm).detach()
+        return F.mse_loss(self.features[3] * (network.gain / self.batches.gains[3][:, None])[..., None], target.float())
+
+    def adain_style(self) -> Tensor:
+        return paper_losses.adain_style_loss(self.features, self.paintings.features)
+
+    def shapes(self) -> Tensor:
+        return losses.shapes_loss(self.features[3], self.photos.relu4)
+
+    def structure(self) -> Tensor:
+        return losses.structure_loss(self.painted, self.photos.pixels)
+
+    def light(self) -> Tensor:
+        return losses.light_loss(self.whole, self.shifted)
+
+    def regions(self) -> Tensor:
+        return losses.regions_loss(self.painted, recolour(self.photos.pixels, self.paintings.target))
+
+    def moments(self) -> Tensor:
+        return losses.moments_loss(self._textures, self.paintings.textures)
+
+    def strokes(self) -> Tensor:
+        return losses.strokes_loss(self._textures, self.paintings.textures)
+
+    def palette(self) -> Tensor:
+        directions = F.normalize(torch.from_numpy(self.rng.standard_normal((12, 3), np.float32)))
+        return losses.palette_loss(self.painted, self.paintings.target, directions.to(self.batches.device))
+
+    def gamut(self) -> Tensor:
+        return losses.gamut_loss(self.whole)
+
+    def grid(self) -> Tensor:
+        return losses.grid_loss(self.whole)
+
+    def calm(self) -> Tensor:
+        return losses.calm_loss(self.whole, self.shifted)
+
+    def steady(self) -> Tensor:
+        """The same scene, moved a little and with a camera's noise, gets the same paint."""
+        noise = self.rng.standard_normal(self.photos.pixels.shape, np.float32) * (NOISE * self.rng.random())
+        with torch.no_grad():  # By symmetry, one side's gradient stands for both.
+            *_, again = self._paint(self.photos.pixels + torch.from_numpy(noise).to(self.batches.device))
+        return losses.rms(self.painted - again)

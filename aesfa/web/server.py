@@ -8,54 +8,84 @@ os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
 import gradio as gr
 
+from aesfa import defaults
 from aesfa.errors import AesfaError, cause_of
-from aesfa.model import Model
-from aesfa.web.paintings import PaintingPanel
-from aesfa.web.photo import photo_tab
+from aesfa.files import require_file
+from aesfa.web.api import NAMES, add_api
+from aesfa.web.jobs import MAX_UPLOAD_GB, Jobs
+from aesfa.web.learn import add_learning
+from aesfa.web.panel import Panel
+from aesfa.web.photo import PhotoTab
 from aesfa.web.video import video_tab
 from aesfa.web.webcam import Webcam
 
 HERE = Path(__file__).parent
-MAX_UPLOAD = "4gb"
-SWEEP_SECONDS, KEEP_SECONDS = 600, 6 * 3600
+SWEEP_SECONDS, KEEP_HOURS = 600, 6
+TITLE = "# aesfa\nPick a painting. It repaints your photo, video or webcam."
+PRIVACY = f"Uploads and results are deleted after {KEEP_HOURS} hours. Webcam frames are never stored."
 
 
-def build(model: Model, webcam: Webcam) -> gr.Blocks:
-    with gr.Blocks(title="aesfa", delete_cache=(SWEEP_SECONDS, KEEP_SECONDS)) as page:
-        gr.Markdown("# aesfa\nPick a painting. It repaints your photo, your video or your webcam.", elem_id="title")
-        on_photo, on_webcam = gr.Checkbox(True, visible=False), gr.Checkbox(False, visible=False)
-        with gr.Row():
-            stage = gr.Column(scale=2)
-            with gr.Column(scale=1):
-                paintings = PaintingPanel(model)
+def build(jobs: Jobs, webcam: Webcam, model: str | None) -> gr.Blocks:
+    with gr.Blocks(title="aesfa", delete_cache=(SWEEP_SECONDS, KEEP_HOURS * 3600)) as page:
+        gr.Markdown(TITLE, elem_id="title")
+        is_open = [gr.Checkbox(index == 0, visible=False) for index in range(3)]
+        with gr.Row(elem_id="studio"):
+            stage = gr.Column(scale=2, elem_id="stage")
+            with gr.Column(scale=1, elem_id="panel"):
+                panel = Panel(model)
             with stage, gr.Tabs():
-                with gr.Tab("Photo") as photo:
-                    photo_tab(page, model, paintings, on_photo)
-                with gr.Tab("Video") as video:
-                    video_tab(page, model, paintings)
-                with gr.Tab("Webcam") as camera:
-                    webcam.tab(page, paintings, on_webcam)
-        for tab, which in ((photo, "[true, false]"), (video, "[false, false]"), (camera, "[false, true]")):
-            tab.select(None, None, [on_photo, on_webcam], js=f"() => {which}")
+                with gr.Tab("Photo") as first:
+                    photo = PhotoTab(jobs, panel)
+                with gr.Tab("Video") as second:
+                    video_tab(page, jobs, panel, is_open[1])
+                with gr.Tab("Webcam") as third:
+                    webcam.tab(page, panel, is_open[2])
+            with gr.Column(elem_id="folds"):
+                photo.add_folds()
+        gr.Markdown(PRIVACY, elem_classes="aside")
+        photo.wire(page, is_open[0])
+        add_learning(page, panel, photo)
+        add_api(jobs, model)
+        for index, tab in enumerate((first, second, third)):
+            tab.select(None, None, is_open, js=f"() => [0, 1, 2].map(index => index == {index})")
     for event in page.fns.values():
-        event.api_visibility = "private"  # These follow the page's layout, and are no interface to rely on.
+        if event.api_name not in NAMES:
+            event.api_visibility = "private"  # These follow the page's layout, and are no interface to rely on.
     return page
 
 
-def serve(model: Model, host: str | None, port: int | None) -> None:
+def serve(
+    model: str | None,
+    weights: str | None,
+    device: str,
+    precision: str,
+    host: str | None,
+    port: int | None,
+    login: tuple[str, str] | None,
+    https: tuple[Path, Path] | None,
+) -> None:
     """Runs until interrupted. Without a `host`, Gradio takes GRADIO_SERVER_NAME, as on Spaces, or else 127.0.0.1."""
-    webcam = Webcam(model)
+    for path in https or ():
+        require_file(path)
+    certificate, key = map(str, https) if https else (None, None)
+    jobs = Jobs(device, precision, weights)
+    jobs.models[model or defaults.MODEL]  # Weights that cannot be loaded end the command, and not each visit.
+    webcam = Webcam(jobs.models)
+    scripts = "".join((HERE / name).read_text("utf-8") for name in ("page.js", "webcam.js"))
     try:
-        build(model, webcam).launch(
+        build(jobs, webcam, model).launch(
             server_name=host,
             server_port=port,
             share=False,
+            auth=login,
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+            ssl_verify=False,  # Gradio calls itself once, and a certificate for a home network is self-signed.
             app_kwargs={"routes": [webcam.route]},
-            max_file_size=MAX_UPLOAD,
+            max_file_size=f"{MAX_UPLOAD_GB}gb",
             # Named as plain strings, fonts are the visitor's own and are not fetched from Google.
             theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-            css_paths=HERE / "page.css",
-            head=f"<script>{(HERE / 'webcam.js').read_text('utf-8')}</script>",
+            head=f"<style>{(HERE / 'page.css').read_text('utf-8')}</style><script>{scripts}</script>",
             footer_links=[],
             run_history=False,
             ssr_mode=False,

@@ -1,7 +1,6 @@
-"""The Video tab."""
+"""The Video tab. It shows one painted frame until the whole video is asked for."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,54 +8,64 @@ import gradio as gr
 
 from aesfa.errors import AesfaError
 from aesfa.gallery import EXAMPLE_CLIP
-from aesfa.model import Model
-from aesfa.web.paintings import PaintingPanel
-from aesfa.web.widgets import ORIGINAL, SIZES, notices, scratch_for, size_picker
+from aesfa.media.images import write_image
+from aesfa.media.video_in import Clip
+from aesfa.web.jobs import MAX_FRAME, MAX_MINUTES, MAX_UPLOAD_GB, Job, Jobs, check_video
+from aesfa.web.panel import Panel, Values
+from aesfa.web.widgets import ORIGINAL, notices, scratch_for, size_picker
 
-CPU_SIZE = 512  # A phone's 1080p would take a CPU a quarter of a minute for each second.
+SIZES, CPU_SIZE = (256, 512, 720, 1024, 2048), 720
+LIMITS = f"Up to {MAX_UPLOAD_GB} GB, {MAX_MINUTES} minutes and {MAX_FRAME[0]}×{MAX_FRAME[1]}. The sound is kept."
 
 
-class Stopped(Exception):
-    pass
-
-
-def video_tab(page: gr.Blocks, model: Model, paintings: PaintingPanel) -> None:
-    result = gr.Video(label="Painted", interactive=False, buttons=["download"], elem_id="painted-video")
-    with gr.Row():
-        video = gr.Video(EXAMPLE_CLIP, label="Your video", sources=["upload"], height=200, buttons=[], elem_id="video")
-        with gr.Column():
-            size = size_picker(SIZES[:3], CPU_SIZE if model.engine.device.type == "cpu" else ORIGINAL)
+def video_tab(page: gr.Blocks, jobs: Jobs, panel: Panel, is_open: gr.Checkbox) -> None:
+    still = gr.Image(label="One frame, as a preview", interactive=False, buttons=[], elem_id="painted-frame")
+    result = gr.Video(label="Painted", interactive=False, buttons=["download"], visible=False, elem_id="painted-video")
+    with gr.Row(elem_classes="under-stage"):
+        video = gr.Video(EXAMPLE_CLIP, label="Your video", sources=["upload"], height=140, buttons=[], elem_id="video")
+        with gr.Column(min_width=160):
+            size = size_picker("Largest size", SIZES, ORIGINAL if jobs.has_gpu else CPU_SIZE)
             with gr.Row():
-                start = gr.Button("Paint the video", variant="primary")
-                stop = gr.Button("Stop")
-    wanted: set[str | None] = set()  # The visitors who are still waiting for their video.
+                paint = gr.Button("Paint the video", variant="primary", min_width=140, scale=2)
+                stop = gr.Button("Stop", min_width=60)
+    with gr.Accordion("Trim", open=False), gr.Row():
+        start = gr.Number(0, label="Start, in seconds", minimum=0, min_width=120)
+        end = gr.Number(0, label="End, in seconds (0 for none)", minimum=0, min_width=120)
+    gr.Markdown(LIMITS, elem_classes="aside")
+    inputs: set[Any] = {video, size, start, end, *panel.inputs}
 
-    def paint(
-        request: gr.Request,
-        source: str | None,
-        short_side: int,
-        bar: gr.Progress = gr.Progress(),
-        *choices: Any,
-    ) -> Iterator[Path | None]:
-        def progress(done: int, total: int) -> None:
-            if request.session_hash not in wanted:
-                raise Stopped
-            bar((done, total), "Painting", unit="frames")
+    def job_for(values: Values) -> Job:
+        if not values[video]:
+            raise AesfaError("Upload a video first.")
+        source = Path(values[video])
+        clip = check_video(source)
+        side = values[size] if 0 < values[size] < min(clip.width, clip.height) else None
+        return Job(
+            source, panel.choice(values), panel.controls(values), side, True, values[start] or 0, values[end] or None
+        )
 
+    def preview(values: Values) -> Iterator[object]:
+        if not values[is_open]:
+            yield gr.skip()
+        elif not values[video]:
+            yield None
+        else:
+            with scratch_for("preview", ".jpg") as file:
+                job = job_for(values)
+                model, style = jobs.models.resolve(job.choice, moving=True)
+                frame = Clip(job.source, job.size, job.start, job.end).first_frame()
+                write_image(model.stylize(frame, style, **job.controls), file)
+                yield gr.Image(str(file), visible=True)
+
+    def whole(values: Values, request: gr.Request, _: gr.Progress = gr.Progress()) -> Iterator[object]:
         with notices():
-            if not source:
-                raise AesfaError("Upload a video first.")
-        wanted.add(request.session_hash)
-        with scratch_for(source, ".mp4") as target:
-            with suppress(Stopped):
-                model.stylize_file(
-                    source, target, paintings.style(*choices), size=short_side or None, progress=progress
-                )
-            yield target if target.exists() else None
+            job = job_for(values)
+        with jobs.result(job, request.session_hash) as painted:
+            yield (gr.Image(visible=False), gr.Video(painted, visible=True)) if painted else gr.skip()
 
-    def give_up(request: gr.Request) -> None:
-        wanted.discard(request.session_hash)
-
-    job = start.click(paint, [video, size, *paintings.inputs], result)
-    stop.click(give_up, cancels=job)
-    page.unload(give_up)
+    # A finished video stays below a newer preview, so that a stray click cannot lose it.
+    changed = [is_open.change, video.change, size.change, start.change, *panel.changed]
+    gr.on(changed, preview, {is_open, *inputs}, still, trigger_mode="always_last", show_progress="minimal")
+    running = paint.click(whole, inputs, [still, result])
+    stop.click(jobs.give_up, cancels=running)
+    page.unload(jobs.give_up)

@@ -1,0 +1,79 @@
+"""GrIN (arXiv:2010.02560): AdaIN whose decoder is trained through graph layers on the style means."""
+
+import torch
+from torch import Tensor, nn
+
+from aesfa.networks.network import EPSILON, Features, Kernels, Network, Normalise, Segment
+from aesfa.networks.octave import Conv, UpConv
+from aesfa.networks.vgg import VGG, VGG16, gain_for, seen_in_patches
+
+CHANNELS = 512
+
+
+class GraphLayers(nn.Module):
+    """Eqs. 7 to 9, twice. Each painting of a batch is a node, and each channel has its own θ."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.theta = nn.Parameter(torch.ones(2, CHANNELS))
+
+    def forward(self, features: Tensor, means: Tensor) -> Tensor:
+        nodes = features.flatten(1).float()
+        adjacency = nodes @ nodes.T
+        scale = (adjacency.sum(1) + EPSILON).rsqrt()
+        smoothing = (scale[:, None] * adjacency * scale).to(means.dtype)
+        for theta in self.theta:
+            means = smoothing @ means * theta
+        return means
+
+
+class GrIN(Network):
+    NAME, HALO, NORMS, HAS_BANDS = "grin", 40, (0, 1), False
+    gain: Tensor
+
+    def __init__(self, vgg: str = VGG16) -> None:
+        super().__init__()
+        self.settings = {"vgg": vgg}
+        self.vgg = VGG(vgg, padding_mode="reflect")
+        self.register_buffer("gain", torch.ones(CHANNELS, 1))
+        self.graph = GraphLayers()
+        # The encoder's mirror image, with upsampling where that has pooling.
+        layers: list[nn.Module] = []
+        doubles = False
+        for name, conv in reversed(list(self.vgg.convs.items())):
+            layers += [(UpConv if doubles else Conv)(conv.out_channels, conv.in_channels, 3, bias=True), nn.ReLU()]  # type: ignore[arg-type]
+            doubles = name.endswith("_1")
+        self.decoder = nn.Sequential(*layers[:-1])
+
+    def calibrate(self, paintings: Tensor) -> None:
+        features = torch.cat([self.describe(some) for some in paintings.split(16)])
+        self.gain *= gain_for(features.square().mean((0, 2)).sqrt())[:, None]
+
+    def describe(self, painting: Tensor) -> Tensor:
+        """Eq. 6."""
+        return seen_in_patches(self.vgg, self.colours(painting))[-1] * self.gain
+
+    def predict(self, description: Tensor) -> Kernels:
+        """Eqs. 1 and 2. The graph layers have no part here: training passes the means through them afterwards."""
+        variance, mean = torch.var_mean(description, 2, correction=0)
+        return {"mean": mean, "deviation": (variance + EPSILON).sqrt()}
+
+    def inlet(self) -> nn.Conv2d:
+        return self.vgg.convs["relu1_1"]  # type: ignore[return-value]
+
+    def segments(self) -> list[Segment]:
+        return [self.encode, self.decode]
+
+    def encode(self, photo: Features, *_: object) -> Features:
+        return self.vgg(self.colours(photo[0]), ["relu4_1"])
+
+    def restyle(self, x: Features, kernels: Kernels, normalise: Normalise) -> Tensor:
+        """Eq. 10."""
+        deviation, mean = (kernels[name].reshape(-1, CHANNELS, 1, 1) for name in ("deviation", "mean"))
+        return normalise("relu4_1", x[0]) * deviation + mean
+
+    def decode(self, x: Features, kernels: Kernels, normalise: Normalise) -> Features:
+        return [self.decoder(self.restyle(x, kernels, normalise))]
+
+    def picture(self, x: Features, kernels: Kernels) -> Tensor:
+        return self.colours.undo(x[0])

@@ -1,0 +1,100 @@
+"""Practice on one painting: the trainer's loop and losses, with that painting's kernels as the things to learn."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from aesfa.networks.aesfa import AesFA
+from aesfa.networks.network import Features, Kernels, Network, Segment
+from aesfa.train.augment import to_batch, to_square, vary_colours
+from aesfa.train.batches import Batches, Paintings
+from aesfa.train.data import Pictures
+from aesfa.train.loop import Loop
+from aesfa.train.recipe import Recipe, load_recipe
+
+JUDGED_STEPS = range(4)
+
+
+class Pupil(Network):
+    """A network with one painting's kernels as parameters. AesFA's are too few, so its generator learns as well."""
+
+    def __init__(self, network: Network, kernels: Kernels) -> None:
+        super().__init__()
+        self.inner = copy.deepcopy(network).requires_grad_(False)
+        self.names = list(kernels)
+        self.kernels = nn.ParameterDict({name.replace(".", "_"): x[0].clone() for name, x in kernels.items()})
+        if isinstance(network, AesFA):
+            for name, parameter in self.inner.named_parameters():
+                parameter.requires_grad_(name.startswith(("stages", "joins")) and ".predictor." not in name)
+
+    def predict(self, description: Tensor) -> Kernels:
+        return {name: self.kernels[name.replace(".", "_")][None] for name in self.names}
+
+    def inlet(self) -> nn.Conv2d:
+        return self.inner.inlet()
+
+    def segments(self) -> list[Segment]:
+        return self.inner.segments()
+
+    def picture(self, x: Features, kernels: Kernels) -> Tensor:
+        return self.inner.picture(x, kernels)
+
+    def learned(self, base: Network) -> tuple[Kernels, dict[str, Tensor]]:
+        """The kernels, and the changes to `base`'s weights."""
+        kernels = {name: x.detach().cpu().clone() for name, x in self.predict(torch.empty(0)).items()}
+        tuned = ((name, x) for name, x in self.inner.named_parameters() if x.requires_grad)
+        return kernels, {name: (x.detach().cpu() - base.get_parameter(name).detach()).half() for name, x in tuned}
+
+
+class FewPhotos(Pictures):
+    """Turned and recoloured at random, so that a handful stands for many."""
+
+    def __init__(self, photos: Sequence[Image.Image]) -> None:
+        self.photos = photos
+
+    def pick(self, rng: np.random.Generator) -> Image.Image:
+        return self.photos[int(rng.integers(len(self.photos)))]
+
+    def crops(
+        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], spliced_share: float = 0
+    ) -> Tensor:
+        crops = vary_colours(super().crops(rng, count, crop, sides, spliced_share), rng, 0.5)
+        turned = (crop.rot90(int(rng.integers(4)), (1, 2)) ** float(np.exp(rng.normal(0, 0.3))) for crop in crops)
+        return to_batch([to_square(crop) for crop in turned])
+
+
+class OnePainting(Batches):
+    """Every crop is measured against the whole painting."""
+
+    def __init__(self, painting: Image.Image, photos: Pictures, recipe: Recipe, network: Network, rank: int) -> None:
+        super().__init__(photos, photos, recipe, network, rank)
+        self.painting = painting
+
+    @cached_property
+    def whole(self) -> Paintings:
+        pixels, crop = to_batch([np.asarray(self.painting)]).to(self.device), self.recipe.phases[0].crop
+        pixels = pixels.repeat(1, 1, *(-(-crop // side) for side in pixels.shape[2:]))
+        colours = F.interpolate(pixels, (crop, crop), mode="nearest-exact").expand(self.recipe.batch, -1, -1, -1)
+        paintings = Paintings(torch.empty(0), [], colours, self.features(pixels))
+        paintings.keep_only_textures()
+        return paintings
+
+    def draw_paintings(self, index: int, phase_index: int) -> Paintings:
+        return self.whole
+
+
+def practice_loop(pupil: Pupil, painting: Image.Image, photos: Sequence[Image.Image], seconds: float) -> Loop:
+    recipe = load_recipe("refine", [f"minutes={seconds / 60}"])
+    return Loop(recipe, pupil, partial(OnePainting, painting, FewPhotos(photos)))
+
+
+@torch.no_grad()
+def judged(loop: Loop) -> float:
+    """The loss on a few fixed batches."""
+    return sum(term.item() for step in JUDGED_STEPS for term in loop.objective(step, 0).values())
