@@ -1,7 +1,7 @@
 """A style and the controls that go with it, applied to a picture or to one viewer's frames."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import lru_cache, partial
 from itertools import islice
@@ -69,13 +69,13 @@ class Painter:
         self.layers = [Layer(*prepare(own), share_by(where)) for where, own in [(mask, style), *regions]]
 
     def __call__(self, photo: Pixels) -> Pixels:
-        return self.finish(*self.begin([photo])[0])
+        return self.finish(*self.begin([photo], moving=False)[0])
 
-    def begin(self, photos: Sequence[Pixels]) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
+    def begin(self, photos: Sequence[Pixels], *, moving: bool = True) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
         """The network's part. For each photo: itself, what the network saw of it, and each layer's paint."""
         photos = [np.ascontiguousarray(checked_pixels(photo)) for photo in photos]
         small = [shrunk(photo, self.stroke_size) for photo in photos]
-        paint = [layer.engine.paint(small, layer.kernels) for layer in self.layers]
+        paint = [layer.engine.paint(small, layer.kernels, moving=moving) for layer in self.layers]
         return list(zip(photos, small, zip(*paint, strict=True), strict=True))
 
     def finish(self, photo: Pixels, small: Pixels, paint: Sequence[Pixels]) -> Pixels:
@@ -97,7 +97,7 @@ class Stream:
     def __call__(self, frame: Pixels) -> Pixels:
         return self.finish(*self.painter.begin([frame])[0])
 
-    def map(self, frames: Iterable[Pixels]) -> Iterator[Pixels]:
+    def map(self, frames: Iterable[Pixels]) -> Generator[Pixels, None, None]:
         """The same as a call for each frame, but working ahead, and on a GPU in batches. Frames are of one size."""
         engine, remaining = self.painter.layers[0].engine, iter(frames)
         batches = iter(lambda: list(islice(remaining, engine.batch)), [])

@@ -23,6 +23,21 @@ def model():
 
 
 @pytest.fixture(scope="session")
+def live():
+    return aesfa.load("live")
+
+
+@pytest.fixture(scope="session")
+def grin():
+    return aesfa.load("grin")
+
+
+@pytest.fixture(scope="session", params=["aesfa", "live", "grin"])
+def each_model(request):
+    return request.getfixturevalue("model" if request.param == "aesfa" else request.param)
+
+
+@pytest.fixture(scope="session")
 def style(model):
     return model.encode_style(PAINTING, size=256)
 
@@ -56,14 +71,21 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(folder, capfd):
-    """Runs `aesfa stylize` in this process, and returns its exit status and the lines of its complaints."""
+def command(folder, capfd):
+    """Runs `aesfa` in this process, and returns its exit status and the lines of its complaints. It keeps `out`."""
 
-    def run(*arguments, style="painting.png"):
-        status = main(["stylize", "--style", str(style), "--style-size", "64", *map(str, arguments)])
-        lines = capfd.readouterr().err.replace("\r", "\n").splitlines()
-        return status, [line for line in lines if line.strip() and "%|" not in line]
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        run.out, errors = capfd.readouterr()
+        return status, [line for line in errors.replace("\r", "\n").splitlines() if line.strip() and "%|" not in line]
 
-    handler = signal.getsignal(signal.SIGTERM)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     yield run
-    signal.signal(signal.SIGTERM, handler)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.fixture
+def cli(command):
+    """The same for `aesfa stylize`."""
+    return lambda *arguments, style="painting.png": command("stylize", "--style", style, "--style-size", 64, *arguments)

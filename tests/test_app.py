@@ -1,253 +1,241 @@
-"""The app as a visitor meets it: installed from a wheel, cut off from the network, in a real browser."""
+"""The Photo and Video tabs, and the named endpoints."""
 
-import base64
 import io
-import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 import urllib.request
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hatchling.builders.wheel import WheelBuilder
+from browsing import CAMERA, choose, downloaded, eventually, unfold, visit
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
-from samples import BEEP_AT, OTHER_PAINTING, PAINTING, beeps_of, frames_of, picture, psnr, write_clip
-from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
+from playwright.sync_api import expect
+from samples import BEEP_AT, OTHER_PAINTING, PAINTING, beeps_of, frames_of, picture, pixels, psnr, write_clip
 
 import aesfa
 from aesfa.gallery import PAINTINGS
 
-ROOT = Path(__file__).parents[1]
-CAMERA = picture(320, 240)
-
-# Python runs this at the start of every process of the installed app.
-WATCHDOG = """
-import os, sys
-def watch(event, arguments):
-    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        host = arguments[0]
-    elif event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
-        host = arguments[1][0]
-    else:
-        return
-    if host not in ("127.0.0.1", "localhost", "::1", None):
-        with open(os.path.expanduser("~/calls"), "a") as calls:
-            print(host, file=calls)
-        raise OSError("no network")
-sys.addaudithook(watch)
-"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """How to run the wheel's aesfa from a new home folder, with no ffmpeg on the path."""
-    home = tmp_path_factory.mktemp("home")
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(home), versions=["standard"])
-    shutil.unpack_archive(wheel, home / "site", "zip")
-    (home / "site" / "sitecustomize.py").write_text(WATCHDOG)
-    env = {
-        "HOME": str(home),
-        "TMPDIR": str(home),
-        "PYTHONPATH": str(home / "site"),
-        "PYTHONUNBUFFERED": "1",
-        "PATH": "",
-    }
-    yield {"cwd": home, "env": env, "text": True}
-    assert not (home / "calls").exists(), (home / "calls").read_text()
-    assert not (home / "intel").exists()  # Where OpenVINO's telemetry keeps its identity.
-
-
-@pytest.fixture(scope="module")
-def app(installed):
-    log = installed["cwd"] / "errors"
-    command = [sys.executable, "-m", "aesfa", "app"]
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, **installed) as server,
-    ):
-        try:
-            url = next((found[0] for line in server.stdout if (found := re.search(r"http://\S+", line))), None)
-            assert url, log.read_text()
-            yield SimpleNamespace(url=url, port=int(url.rsplit(":", 1)[1]))
-        finally:
-            server.terminate()
-    assert "Traceback" not in log.read_text()
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    chromium = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    assert chromium, "These tests need Chromium on the PATH, or its path in CHROMIUM."
-    camera = tmp_path_factory.mktemp("camera") / "camera.mjpeg"
-    CAMERA.save(camera, "JPEG", quality=98)
-    camera.write_bytes(camera.read_bytes() * 2)
-    flags = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera}"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def page(app, browser):
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        page, problems = context.new_page(), []
-        context.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda r: (problems.append(r.request.url), r.abort()))
-        page.on("pageerror", problems.append)
-        page.goto(app.url)
-        expect(page.locator("#painted-photo img")).to_be_visible()
-        yield page
-    assert not problems
+SEND_FILE = """([kind, bytes]) => {
+    const data = new DataTransfer();
+    data.items.add(new File([new Uint8Array(bytes)], "given.png", { type: "image/png" }));
+    const event = kind === "paste" ? new ClipboardEvent(kind, { clipboardData: data, bubbles: true })
+        : new DragEvent(kind, { dataTransfer: data, bubbles: true });
+    document.querySelector("#painted-photo img").dispatchEvent(event);
+}"""
 
 
 def upload(page, box, path):
-    clear = page.locator(box).get_by_label(re.compile("Remove Image|Clear"))
-    if box in ("#photo", "#video"):
-        clear.click()
+    if box == "#video":
+        page.locator(box).get_by_label("Clear").click()
     page.locator(f"{box} input[type=file]").set_input_files(path)
 
 
-def eventually(page, look, wanted, decibels):
-    for _ in range(150):
-        seen = look(page)
-        if seen is not None and seen.size == wanted.size and psnr(seen, wanted) > decibels:
-            return
-        page.wait_for_timeout(200)
-    pytest.fail(f"The page shows {seen}, which is not the picture expected.")
-
-
 def painted_photo(page):
-    url = page.evaluate("document.querySelector('#painted-photo img')?.src")
+    url = page.evaluate("[...document.querySelectorAll('#painted-photo img')].pop()?.src")
     return url and Image.open(io.BytesIO(urllib.request.urlopen(url).read()))
 
 
-def mirror(page):
-    data = page.evaluate("document.querySelector('#mirror canvas').toDataURL()").split(",")[1]
-    return Image.open(io.BytesIO(base64.b64decode(data))).convert("RGB").reduce(8) if data else None
+@pytest.fixture
+def small_page(page, model, folder):
+    """With a small photo, which repaints at once."""
+    upload(page, "#photo", "photo.png")
+    eventually(page, painted_photo, model.stylize("photo.png", PAINTINGS[0].path), 33)
+    return page
 
 
 def test_the_wheel_paints_on_its_own(installed):
     origin = subprocess.check_output([sys.executable, "-c", "import aesfa; print(aesfa.__file__)"], **installed)
-    assert origin.startswith(str(installed["cwd"]))
+    assert origin.decode().startswith(str(installed["cwd"]))
     CAMERA.save(installed["cwd"] / "in.png")
     command = [sys.executable, "-m", "aesfa", "stylize", "in.png", "--style", PAINTING, "-o", "out.png"]
-    subprocess.run(command, check=True, **installed)
+    subprocess.run([*command, "--model", "grin"], check=True, **installed)
     assert Image.open(installed["cwd"] / "out.png").size == CAMERA.size
 
 
 def test_it_listens_on_this_computer_alone(app):
-    assert app.url.startswith("http://127.0.0.1:")
+    assert app.startswith("http://127.0.0.1:")
     with socket.socket() as probe:
-        assert probe.connect_ex(("127.0.0.2", app.port)) != 0
+        assert probe.connect_ex(("127.0.0.2", int(app.rsplit(":", 1)[1]))) != 0
 
 
-def test_photo_tab(page, model, folder):
-    upload(page, "#photo", "photo.png")
-    eventually(page, painted_photo, model.stylize("photo.png", PAINTINGS[0].path), 33)
-
-    page.locator("#gallery").get_by_alt_text(PAINTINGS[2].credit).click()
+def test_paintings_and_controls(small_page, model, live):
+    page = small_page
+    page.locator("#gallery button").nth(2).press("Enter")
     expect(page.get_by_label("Painting", exact=True)).to_have_value(PAINTINGS[2].credit)
-    page.get_by_label("256").first.check()
+    choose(page, "Size (short side)", "256 px")
     eventually(page, painted_photo, model.stylize("photo.png", PAINTINGS[2].path, size=256), 33)
 
+    unfold(page, "Use your own painting")
     upload(page, "#own-painting", "painting.png")
-    eventually(page, painted_photo, model.stylize("photo.png", "painting.png", size=256), 33)
-
-    page.get_by_text("Take the colours from a second painting").click()
+    unfold(page, "Combine paintings")
     upload(page, "#own-second-painting", OTHER_PAINTING)
-    both = aesfa.blend(high=model.encode_style("painting.png"), low=model.encode_style(OTHER_PAINTING))
-    eventually(page, painted_photo, model.stylize("photo.png", both, size=256), 33)
+    choose(page, "A painting to mix in", PAINTINGS[4].credit)
+    page.get_by_label("number input for Colours from the second").fill("0.5")
+    page.get_by_label("number input for Strength").fill("0.7")
+    unfold(page, "More settings")
+    choose(page, "Model", "live")
+    choose(page, "Stroke size", "2×")
+    first, extra, second = map(live.encode_style, ("painting.png", PAINTINGS[4].path, OTHER_PAINTING))
+    style, options = aesfa.blend(high=aesfa.mix([first, extra]), low=second, low_weight=0.5), {"strength": 0.7}
+    eventually(page, painted_photo, live.stylize("photo.png", style, size=256, stroke_size=2, **options), 38)
+    page.get_by_label("Keep the photo's colours").check()
+    wanted = live.stylize("photo.png", style, size=256, stroke_size=2, keep_colours=True, **options)
+    eventually(page, painted_photo, wanted, 38)
 
 
-@pytest.mark.parametrize(
-    ("box", "name"), [("#photo", "cut.png"), ("#own-painting", "words.jpg"), ("#photo", "empty.png")]
-)
-def test_a_bad_picture_gets_a_notice(page, folder, box, name):
+def test_the_download_is_full_size_and_a_style_can_be_saved_and_opened(small_page, model):
+    page = small_page
+    choose(page, "Size (short side)", "2048 px")
+    full = downloaded(page, "Download")
+    assert full.name == "photo-painted.jpg"
+    assert psnr(pixels(full), model.stylize("photo.png", PAINTINGS[0].path, size=2048)) > 33
+
+    choose(page, "Size (short side)", "Original")
+    unfold(page, "Learn, save or open a style")
+    saved = downloaded(page, "Download the current style")
+    assert model.stylize("photo.png", saved) == model.stylize("photo.png", PAINTINGS[0].path)
+    model.encode_style(OTHER_PAINTING).save("other.style")
+    upload(page, "#saved-style", "other.style")
+    eventually(page, painted_photo, model.stylize("photo.png", OTHER_PAINTING), 33)
+
+
+def test_paste_drop_and_the_folds(small_page, model, request):
+    page = small_page
+    for kind, size in (("paste", (80, 80)), ("drop", (120, 72))):
+        picture(*size).save("given.png")
+        page.evaluate(SEND_FILE, [kind, list(Path("given.png").read_bytes())])
+        eventually(page, painted_photo, model.stylize("given.png", PAINTINGS[0].path), 33)
+    unfold(page, "See how strokes and colours add up")
+    expect(page.locator("#bands img")).to_have_count(2)
+    unfold(page, "Try every painting")
+    expect(page.locator("#every-painting img")).to_have_count(len(PAINTINGS))
+    page.locator("#every-painting img").nth(3).click()
+    eventually(page, painted_photo, model.stylize("given.png", PAINTINGS[3].path), 33)
+
+
+def test_a_brushed_mask(page, model, folder):
+    photo = picture(600, 400)
+    photo.save("large.png")
+    upload(page, "#photo", "large.png")
+    whole = model.stylize(photo, PAINTINGS[0].path)
+    eventually(page, painted_photo, whole, 33)
+    unfold(page, "Paint only part of the photo")
+    canvas = page.locator("#mask canvas").first
+    page.locator("#mask").get_by_label("Brush", exact=True).click()
+    canvas.scroll_into_view_if_needed()
+    box = canvas.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x - 30, y)
+    page.mouse.down()
+    page.mouse.move(x + 30, y, steps=4)
+    page.mouse.up()
+    page.get_by_role("button", name="Use these regions").click()
+    eventually(page, lambda page: painted_photo(page).crop((0, 0, 600, 100)), photo.crop((0, 0, 600, 100)), 35)
+    middle = (290, 190, 310, 210)
+    assert psnr(painted_photo(page).crop(middle), whole.crop(middle)) > 28
+    page.get_by_role("button", name="Paint it all again").click()
+    eventually(page, painted_photo, whole, 33)
+
+
+def test_learning_a_painting(small_page, app, browser, live):
+    page = small_page
+    unfold(page, "Learn, save or open a style")
+    page.get_by_label("number input for Seconds").fill("300")
+    page.get_by_role("button", name="Learn this painting").click()
+    expect(page.locator("#learning")).to_contain_text("seconds left")
+    with visit(browser, app) as other:
+        unfold(other, "Learn, save or open a style")
+        other.get_by_role("button", name="Learn this painting").click()
+        expect(other.locator(".toast-body").first).to_contain_text("busy")
+    page.get_by_role("button", name="Stop learning").click()
+    expect(page.get_by_label("Painting", exact=True)).to_have_value("Your saved style")
+    urllib.request.urlretrieve(page.locator("#saved-style a").get_attribute("href"), "learned.style")
+    eventually(page, painted_photo, live.stylize("photo.png", "learned.style"), 33)
+
+
+def test_bad_pictures_get_a_notice_and_odd_ones_work(small_page, model, request):
+    page = small_page
     Path("cut.png").write_bytes(Path("photo.png").read_bytes()[:3000])
-    Path("words.jpg").write_text("words")
+    Path("<b>words.jpg").write_text("words")
     Path("empty.png").touch()
-    upload(page, box, name)
-    expect(page.locator(".toast-body").first).to_contain_text(re.compile(rf"(?<!/){name}: .*(cut off|empty)"))
+    for name in ("cut.png", "empty.png"):
+        upload(page, "#photo", name)
+        expect(page.locator(".toast-wrap")).to_contain_text(re.compile(rf"(?<!/){name}: .*(cut off|empty)"))
+    heic = next((request.path.parent / "data").glob("*.heic"))
+    upload(page, "#photo", heic)
+    eventually(page, painted_photo, model.stylize(heic, PAINTINGS[0].path), 33)
+    unfold(page, "Use your own painting")
+    upload(page, "#own-painting", "<b>words.jpg")
+    expect(page.locator(".toast-wrap")).to_contain_text("words.jpg: not an image")
 
 
-def test_video_tab(page, model, folder):
+def test_a_phone_sees_the_picture_the_paintings_and_strength_first(app, browser):
+    with visit(browser, app, viewport={"width": 390, "height": 844}) as page:
+        for part in (page.locator("#painted-photo img").first, page.locator("#gallery"), page.locator("#strength")):
+            expect(part).to_be_in_viewport(ratio=0.95)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_video_tab(small_page, live):
+    page = small_page
     page.get_by_role("tab", name="Video").click()
+    expect(page.locator("#painted-frame img")).to_be_visible()
     paint = page.get_by_role("button", name="Paint the video")
     paint.click()
-    expect(page.locator("#painted-video")).to_contain_text("frames")
-    page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#painted-video").get_by_text("frames")).to_be_hidden()
+    expect(page.locator("#painted-frame")).to_contain_text(re.compile(r"\d\d left"))
+    page.get_by_role("button", name="Stop", exact=True).click()
+    expect(page.locator("#painted-frame").get_by_text("left")).to_be_hidden()
     expect(page.locator("#painted-video video")).to_have_count(0)
 
     Path("words.mp4").write_text("words")
     upload(page, "#video", "words.mp4")
-    expect(page.locator("#video video")).to_have_attribute("src", re.compile("words"))
-    paint.click()
     expect(page.locator(".toast-body").last).to_contain_text("words.mp4: not a video")
 
     upload(page, "#video", write_clip("clip.mp4", sounds=[("aac", 44100)]))
     expect(page.locator("#video video")).to_have_attribute("src", re.compile("clip"))
-    page.get_by_role("tabpanel").get_by_label("Original").locator("visible=true").check()
+    unfold(page, "Trim")
+    page.get_by_label("Start, in seconds").fill("0.2")
     paint.click()
     player = page.locator("#painted-video video")
     expect(player).to_have_js_property("videoWidth", 64)
     urllib.request.urlretrieve(player.get_attribute("src"), "out.mp4")
-    assert beeps_of("out.mp4") == [("aac", pytest.approx(BEEP_AT, abs=0.015))]
-    assert psnr(frames_of("out.mp4")[1][-1], model.stylize(frames_of("clip.mp4")[1][0], PAINTINGS[0].path)) > 24
+    assert beeps_of("out.mp4") == [("aac", pytest.approx(BEEP_AT - 0.2, abs=0.015))]
+    assert psnr(frames_of("out.mp4")[1][-1], live.stylize(frames_of("clip.mp4")[1][0], PAINTINGS[0].path)) > 23
 
 
-def test_webcam_tab(page, model):
-    page.get_by_role("tab", name="Webcam").click()
-    start = page.get_by_role("button", name="Start the camera")
-    start.click()
-    expect(page.locator("#mirror")).to_contain_text("The camera is blocked")
+def test_ten_callers_at_once_each_get_their_own_picture(app, model, folder):
+    def call(index):
+        picture(64 + index, 48).save(f"{index}.png")
+        files = handle_file(f"{index}.png"), handle_file(PAINTINGS[index].path)
+        return pixels(client.predict(*files, strength=0.9, api_name="/stylize"))
 
-    page.context.grant_permissions(["camera"])
-    page.evaluate("""() => {
-        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-        navigator.mediaDevices.getUserMedia = async (wishes) => (window.camera = await open(wishes));
-    }""")
-    page.get_by_label("240").check()
-    start.click()
-    reflection = CAMERA.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-    for painting in PAINTINGS[:2]:
-        page.locator("#gallery").get_by_alt_text(painting.credit).click()
-        eventually(page, mirror, model.stylize(reflection, painting.path).reduce(8), 27)
-    expect(page.locator("#mirror output")).to_contain_text("fps")
-
-    page.get_by_role("tab", name="Photo").click()
-    page.wait_for_function("!window.camera.active")
-    expect(page.locator("#painted-photo img")).to_be_visible()
+    client = Client(app, download_files=folder)
+    assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/stylize", "/stylize_video"}
+    with ThreadPoolExecutor(10) as pool:
+        for index, result in enumerate(pool.map(call, range(10))):
+            assert psnr(result, model.stylize(f"{index}.png", PAINTINGS[index].path, strength=0.9)) > 33
 
 
-def test_the_socket_serves_only_its_own_page(app):
-    address = f"ws://127.0.0.1:{app.port}/webcam"
-    with pytest.raises(InvalidStatus):
-        connect(address, origin="http://localhost:1", proxy=None)
-    with ExitStack() as sockets:
-        *served, extra = (sockets.enter_context(connect(address, origin=app.url, proxy=None)) for _ in range(5))
-        with pytest.raises(ConnectionClosed, match="busy"):
-            extra.recv(10)
-        served[0].send("a guess at somebody's ticket")
-        served[0].send(b"frame")
-        assert served[0].recv(10) == b""
+def test_the_video_endpoint_and_its_limits(app, folder):
+    def call(path, **options):
+        return client.predict(handle_file(path), handle_file("painting.png"), **options, api_name="/stylize_video")
+
+    client = Client(app, download_files=folder)
+    assert len(frames_of(call(write_clip("clip.mp4"), end=0.5))[0]) == 5
+    with pytest.raises(AppError, match=r"^long\.mp4: is longer than the limit of 60 minutes"):
+        call(write_clip("long.mp4", times=[0, 1_900_000, 3_800_000]))
+    with pytest.raises(AppError, match="larger than the limit of 8192×4320"):
+        call(write_clip("wide.mkv", [np.zeros((4400, 8200, 3), np.uint8)], times=[0], codec="mjpeg", setup=as_jpeg))
+    Path("list.mp4").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{folder}/clip.mp4\n#EXT-X-ENDLIST\n")
+    with pytest.raises(AppError, match="not a video"):
+        call("list.mp4")
 
 
-@pytest.mark.parametrize(
-    ("size", "length", "cause"), [((64, 48), 700, "could not be read"), ((4000, 3000), None, "limit")]
-)
-def test_bad_frames_are_refused(size, length, cause):
-    from aesfa.web.webcam import repaint
-
-    frame = io.BytesIO()
-    CAMERA.resize(size).save(frame, "JPEG")
-    with pytest.raises(aesfa.AesfaError, match=cause):
-        repaint(np.copy, frame.getvalue()[:length])
+def as_jpeg(video):
+    video.codec_context.pix_fmt = "yuvj420p"

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
-from samples import OTHER_PAINTING, frames_of, picture, pixels, write_clip
+import safetensors.numpy
+from PIL import Image
+from samples import OTHER_PAINTING, PAINTING, frames_of, picture, pixels, psnr, write_clip
 
 import aesfa
-from aesfa.cli import main
 
 
 def tree(folder):
@@ -83,6 +86,9 @@ def test_bad_input_gives_one_line_and_changes_nothing(cli, folder, role, name, c
         (["photo.png", "painting.png", "-o", "out.jpg"], "need a folder"),
         (["photo.png", "-o", "out.jpg", "--model", "absent"], "no such model"),
         (["photo.png", "-o", "out.jpg", "--stroke-size", "0"], "stroke size"),
+        (["photo.png", "-o", "link.png", "--mask", "photo.png"], "is an input"),
+        (["photo.png", "-o", "out.jpg", "--mask", "absent.png"], "absent.png: no such file"),
+        (["photo.png", "-o", "out.jpg", "--strength", "nan"], "strength"),
         (["line\nbreak.png", "-o", "out.jpg"], r"line\nbreak.png"),
     ],
 )
@@ -108,9 +114,64 @@ def test_long_work_shows_progress_and_an_interrupt_keeps_the_old_output(folder):
     assert tree(folder) == before
 
 
-def test_benchmark(cli, capfd):
-    assert main(["benchmark", "--width", "160", "--height", "128", "--runs", "1", "--json"]) == 0
-    report = json.loads(capfd.readouterr().out)
-    assert [timing["name"] for timing in report["timings"]] == ["aesfa", "plain OpenVINO export", "eager float32"]
-    assert all(timing["median_ms"] > 0 for timing in report["timings"])
-    assert report["psnr_db"] >= 40
+def test_every_control_has_its_library_meaning(cli, model):
+    left = np.zeros((64, 96), np.uint8)
+    left[:, :48] = 255
+    Image.fromarray(left).save("left.png")
+    Image.fromarray(left.T.copy()).resize((96, 64)).save("top.png")
+    options = ["--style", OTHER_PAINTING, "--weights", "3,1", "--low-style", PAINTING, "--low-weight", 0.5]
+    options += ["--strength", 0.8, "--keep-colours", "--mask", "left.png", "--region", "top.png", PAINTING]
+    assert cli("photo.png", "-o", "out.png", *options) == (0, [])
+    a, b, c = (model.encode_style(path, size=64) for path in ("painting.png", OTHER_PAINTING, PAINTING))
+    style = aesfa.blend(high=aesfa.mix([a, b], [3, 1]), low=c, low_weight=0.5)
+    wanted = model.stylize("photo.png", style, strength=0.8, keep_colours=True, mask=left, regions=[("top.png", c)])
+    assert (pixels("out.png") == wanted).all()
+
+
+def test_a_saved_style_brings_its_own_model(command, cli, live):
+    assert command("save", "--style", "painting.png", "--model", "live", "-o", "mine.style") == (0, [])
+    assert cli("photo.png", "-o", "out.png", style="mine.style") == (0, [])
+    assert (pixels("out.png") == live.stylize("photo.png", "painting.png")).all()
+    refusal = "aesfa: mine.style: the saved style was made for the 'live' model, not for 'aesfa'"
+    assert cli("photo.png", "-o", "out.png", "--model", "aesfa", style="mine.style") == (1, [refusal])
+
+
+def test_grin_says_that_it_mixes_whole_styles(cli):
+    status, (line,) = cli("photo.png", "-o", "out.png", "--model", "grin", "--low-style", OTHER_PAINTING)
+    assert (status, line) == (0, "aesfa: grin has no frequency bands, so it mixes the whole styles")
+
+
+def test_benchmark(command):
+    assert command("benchmark", "--frame", "160x128", "--runs", 1, "--json") == (0, [])
+    rows = json.loads(command.out)["rows"]
+    assert [row["model"] for row in rows] == ["aesfa", "live", "grin"]
+    assert all(row[name]["median_ms"] > 0 for row in rows for name in ("ours", "eager_float32", "plain_export"))
+    assert min(row["psnr_db"] for row in rows) >= 40
+
+
+def test_evaluate(command, live):
+    for name, source in (("photos", "photo.png"), ("styles", "painting.png")):
+        Path(name).mkdir()
+        shutil.copy(source, name)
+    shutil.copy(OTHER_PAINTING, "styles")
+    options = ["--photos", "photos", "--size", 64, "--model", "live", "--json"]
+    assert command("evaluate", "--styles", "styles", *options) == (0, [])
+    painted = json.loads(command.out)
+    assert command("evaluate", "--styles", "photos", *options) == (0, [])
+    itself = json.loads(command.out)
+    assert (painted["pairs"], itself["pairs"], painted["lpips"]) == (2, 1, None)
+    assert 0 < painted["ssim"] < itself["ssim"] < 1
+    assert painted["content_loss"] > itself["content_loss"] > 0
+    assert command("evaluate", "--styles", "absent", *options) == (1, ["aesfa: absent: no such folder"])
+
+
+@pytest.mark.parametrize(("name", "built_in"), [("aesfa", True), ("live", False), ("grin", True)])
+def test_export(command, name, built_in):
+    assert command("export", "--model", name, "-o", "a.onnx", *["--style", "painting.png"] * built_in) == (0, [])
+    model, session = aesfa.load(name, precision="float32"), onnxruntime.InferenceSession("a.onnx")
+    model.encode_style("painting.png").save("a.style")
+    given = {} if built_in else safetensors.numpy.load_file("a.style")
+    for size in ((133, 70), (64, 200), (3, 2)):
+        (painted,) = session.run(None, {"photo": np.array(picture(*size)), **given})
+        assert psnr(painted, model.stylize(picture(*size), "a.style")) > 50
+    assert str(Path(aesfa.__file__).parent).encode() not in Path("a.onnx").read_bytes()

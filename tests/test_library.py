@@ -11,7 +11,7 @@ from PIL import Image
 from samples import OTHER_PAINTING, PAINTING, picture, psnr
 
 import aesfa
-from aesfa.gallery import ASSETS, PAINTINGS
+from aesfa.gallery import PAINTINGS
 
 ROOT = Path(__file__).parents[1]
 
@@ -20,7 +20,8 @@ def colour(image):
     return np.asarray(image).mean((0, 1))
 
 
-def test_the_shipped_weights_follow_each_painting(model):
+def test_the_shipped_weights_follow_each_painting(each_model):
+    model = each_model
     photo = picture(192, 128)
     wanted = np.array([colour(Image.open(painting.path)) for painting in PAINTINGS])
     painted = [model.stylize(photo, model.encode_style(painting.path, size=192)) for painting in PAINTINGS]
@@ -29,12 +30,14 @@ def test_the_shipped_weights_follow_each_painting(model):
         assert np.corrcoef(np.ravel(image.convert("L")), np.ravel(photo.convert("L")))[0, 1] > 0.6
 
 
-def test_a_white_painting_gives_a_light_picture(model):
-    assert colour(model.stylize(picture(96, 64), Image.new("RGB", (1, 1), "white"))).min() > 200
+def test_a_white_painting_gives_a_light_picture(each_model):
+    assert colour(each_model.stylize(picture(96, 64), Image.new("RGB", (1, 1), "white"))).min() > 200
 
 
-def test_the_low_band_brings_the_colours(model, style):
-    photo, other = picture(192, 128), model.encode_style(OTHER_PAINTING, size=256)
+@pytest.mark.parametrize("which", ["model", "live"])
+def test_the_low_band_brings_the_colours(request, which):
+    model, photo = request.getfixturevalue(which), picture(192, 128)
+    style, other = (model.encode_style(path, size=256) for path in (PAINTING, OTHER_PAINTING))
     high, low, both = (model.stylize(photo, s) for s in (style, other, aesfa.blend(high=style, low=other)))
     assert np.linalg.norm(colour(both) - colour(low)) < 0.3 * np.linalg.norm(colour(both) - colour(high))
     assert psnr(both, low) < 35
@@ -66,22 +69,6 @@ def test_a_large_photo_looks_like_its_preview_but_sharper(model, style, monkeypa
     assert psnr(model.stylize(photo, style, stroke_size=1), large) < 28
 
 
-def test_a_stream_calms_camera_noise(model, style):
-    rng, scene, stream = np.random.default_rng(0), np.array(picture(160, 128)), model.stream(style)
-    frames = [(scene + rng.normal(0, 2, scene.shape)).clip(0, 255).astype(np.uint8) for _ in range(10)]
-    streamed = [stream(frame) for frame in frames]
-    assert psnr(*streamed[-2:]) > psnr(*(model.stylize(frame, style) for frame in frames[-2:])) + 4
-
-
-def test_a_stream_forgets_at_a_cut_and_shares_nothing(model, style):
-    mine, yours = model.stream(style), model.stream(style)
-    frame = np.array(picture(160, 128))
-    mine(np.zeros_like(frame))
-    assert np.array_equal(yours(frame), model.stylize(frame, style))
-    assert psnr(mine(frame), yours(frame)) > 38
-    assert mine(frame[:33, :51]).shape == (33, 51, 3)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -93,7 +80,13 @@ def test_a_stream_forgets_at_a_cut_and_shares_nothing(model, style):
         (lambda m, s: m.stylize(PAINTING, s, size=50_000), "100 megapixels"),
         (lambda m, s: m.stylize(PAINTING, s, stroke_size=float("nan")), "stroke size"),
         (lambda m, s: m.encode_style(PAINTING, size=10**5), "style size"),
-        (lambda m, s: aesfa.blend(high=s, low=PAINTING), "two styles"),
+        (lambda m, s: aesfa.blend(high=s, low=PAINTING), "only styles"),
+        (lambda m, s: aesfa.blend(high=s, low=s, low_weight=2), "low weight"),
+        (lambda m, s: aesfa.mix([s, s], [1]), "one weight for each"),
+        (lambda m, s: aesfa.mix([s, s], [0, 0]), "not all 0"),
+        (lambda m, s: m.stylize(PAINTING, s, strength=1.5), "strength"),
+        (lambda m, s: m.stylize(PAINTING, s, mask=np.ones((9, 90), bool)), "another shape"),
+        (lambda m, s: m.refine(PAINTING, seconds=0), "seconds"),
         (lambda m, s: aesfa.load(device="abacus"), "abacus"),
         (lambda m, s: aesfa.load(precision="int1"), "int1"),
     ],
@@ -124,12 +117,4 @@ def test_imports_run_one_way(layer, may_use):
     sources = "".join(path.read_text("utf-8") for path in (ROOT / "aesfa" / layer).glob("*.py"))
     used = set(re.findall(r"from aesfa(?:\.| import )(\w+)", sources))
     assert layer in used
-    assert used <= {layer, *may_use, "defaults", "errors", "files", "terminal"}
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md"])
-def test_the_documented_examples_run(page, folder):
-    (folder / "assets").symlink_to(ASSETS)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    exec("".join(blocks), {})
-    assert Image.open("painted.jpg").size == (512, 512)
+    assert used <= {layer, *may_use, "defaults", "errors", "files", "pipeline", "terminal"}

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from samples import psnr
 
 import aesfa
-from aesfa.engine.tiles import HALO
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.folds import folded
+from aesfa.networks.grin import CHANNELS, GraphLayers
+from aesfa.networks.network import instance_norm
 from aesfa.networks.weights import load_network
 
 
@@ -39,10 +40,38 @@ def test_folds_change_nothing_at_any_pixel(seed, batch, rows, columns):
     assert (a - b).abs().max() < 1e-9
 
 
-def test_a_tiles_halo_covers_all_that_a_pixel_depends_on():
-    torch.manual_seed(0)
-    network = AesFA().double()
-    photo = torch.rand(1, 3, 16, 256, dtype=torch.float64, requires_grad=True)
-    network(photo, network.predict_kernels(photo.detach()), lambda _, x: x)[..., 128:136].sum().backward()
-    columns = photo.grad.abs().sum((0, 1, 2)).nonzero()
-    assert 128 - HALO <= columns.min() < columns.max() < 136 + HALO
+def test_a_tiles_halo_covers_all_that_a_segment_depends_on(each_model):
+    network, width = each_model.engine.network, 256
+    x = [torch.rand(1, 3, 16, width, generator=torch.manual_seed(0))]
+    kernels = {name: kernel.detach() for name, kernel in network.predict_kernels(x[0]).items()}
+    for segment, norms in zip(segments := network.segments(), network.NORMS, strict=True):
+        given, seen = [part.detach().requires_grad_() for part in x], []
+        x = segment(given, kernels, lambda name, features, seen=seen: seen.append(name) or features)
+        assert len(seen) == norms
+        outputs = [network.picture(x, kernels)] if segment is segments[-1] else x
+        middle = sum(y[..., y.shape[3] // 2 : y.shape[3] * 17 // 32].square().sum() for y in outputs)
+        for gradient in torch.autograd.grad(middle, given):
+            columns = gradient.abs().sum((0, 1, 2)).nonzero() * (width // gradient.shape[3])
+            assert 128 - network.HALO <= columns.min() <= columns.max() < 136 + network.HALO
+
+
+def test_graph_layers_by_equations_7_to_9():
+    """Nodes (1, 0) and (1, 1) give A = [[1, 1], [1, 2]] and D = (2, 3)."""
+    features, means = torch.zeros(2, CHANNELS, 1), torch.zeros(2, CHANNELS)
+    features[:, 0, 0], features[1, 1, 0], means[:, 0] = 1, 1, torch.tensor([6.0, 12.0])
+    graph = GraphLayers().requires_grad_(False)
+    graph.theta[:, 0] = torch.tensor([2.0, 0.5])
+    first = [2 * (6 / 2 + 12 / 6**0.5), 2 * (6 / 6**0.5 + 12 * 2 / 3)]
+    second = [0.5 * (first[0] / 2 + first[1] / 6**0.5), 0.5 * (first[0] / 6**0.5 + first[1] * 2 / 3)]
+    assert graph(features, means)[:, 0].tolist() == pytest.approx(second, rel=1e-4)
+
+
+def test_grin_by_equation_10_and_without_its_graph_at_inference(grin):
+    network = grin.engine.network
+    content, painting = torch.tensor([1.0, 3]).expand(1, CHANNELS, 1, 2), torch.tensor([4.0, 10]).expand(1, CHANNELS, 2)
+    restyled = network.restyle([content], network.predict(painting), instance_norm)  # Mean 7, deviation 3.
+    assert restyled[0, 0, 0].tolist() == pytest.approx([4, 10], rel=1e-4)
+    both = torch.rand(2, 3, 32, 32, generator=torch.manual_seed(0))
+    assert torch.allclose(
+        network.predict_kernels(both)["mean"][:1], network.predict_kernels(both[:1])["mean"], atol=1e-4
+    )

@@ -1,3 +1,4 @@
+import threading
 from fractions import Fraction
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import pytest
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import BEEP_AT, beeps_of, frames_of, picture, psnr, write_clip
+from PIL import Image, ImageSequence
+from samples import BEEP_AT, beeps_of, frames_of, picture, pixels, psnr, write_clip
 
 from aesfa.media.video_in import Clip
 from aesfa.media.video_out import rewrite
@@ -16,18 +18,18 @@ SCENE = np.array(picture(64, 48))
 TENTHS = pytest.approx(np.arange(10) / 10, abs=0.002)
 
 
-def unpainted(source, size=None):
+def unpainted(source, size=None, suffix=".mp4", **part):
     """Through the reader and the writer alone, so that colours and shapes can be compared."""
-    target = Path(source).with_name("through.mp4")
-    rewrite(Clip(Path(source), size), target, lambda frame: frame, lambda *_: None)
+    target = Path(source).with_name(f"through{suffix}")
+    rewrite(Clip(Path(source), size, **part), target, lambda frames: frames, lambda *_: None)
     return frames_of(target)
 
 
-def test_a_clip_is_painted_and_plays_everywhere(cli, model):
+def test_a_clip_is_painted_and_plays_everywhere(cli, live):
     write_clip("Été: 100% 1.MP4", [np.array(picture(160, 120))] * 10)
     assert cli("Été: 100% 1.MP4", "-o", "a:b.mp4") == (0, [])
     times, frames = frames_of("./a:b.mp4")
-    expected = model.stylize(frames_of("./Été: 100% 1.MP4")[1][0], model.encode_style("painting.png", size=64))
+    expected = live.stylize(frames_of("./Été: 100% 1.MP4")[1][0], live.encode_style("painting.png", size=64))
     assert times == TENTHS
     assert psnr(frames[-1], expected) > 26
     with av.open("./a:b.mp4") as clip:
@@ -60,6 +62,86 @@ def test_sound_is_kept_in_step(model, style, tmp_path, source, sounds, target, s
     assert np.subtract(times, times[0]) == TENTHS
     expected = "opus" if target.endswith("webm") else "aac", pytest.approx(times[0] + BEEP_AT, abs=0.015)
     assert beeps_of(tmp_path / target) == [expected] * len(sounds)
+
+
+@pytest.mark.parametrize(
+    ("source", "sound", "suffix"),
+    [
+        ("in.mp4", ("aac", 44100), ".mp4"),
+        ("in.mp4", ("aac", 44100), ".mkv"),
+        ("in.mp4", ("libmp3lame", 16000), ".mp4"),
+        ("in.mkv", ("libopus", 48000), ".mp4"),
+        ("in.mkv", ("libopus", 48000), ".webm"),
+        ("in.mkv", ("vorbis", 44100), ".mp4"),
+        ("in.mov", ("pcm_s16le", 37123), ".mp4"),
+    ],
+)
+def test_sound_is_in_step_after_trimming(tmp_path, source, sound, suffix):
+    times, _ = unpainted(write_clip(tmp_path / source, sounds=[sound]), suffix=suffix, start=0.3, end=0.8)
+    assert len(times) == 5 and times[0] < 0.11
+    ((_, beep),) = beeps_of(tmp_path / f"through{suffix}")
+    assert beep - times[0] == pytest.approx(BEEP_AT - 0.3, abs=0.015)
+    with av.open(tmp_path / f"through{suffix}") as clip:
+        assert clip.duration / 1e6 - times[0] == pytest.approx(0.5, abs=0.08)
+
+
+@given(start=st.integers(0, 7999), length=st.integers(1, 3000), suffix=st.sampled_from(["mp4", "mkv", "mts"]))
+def test_a_trimmed_clip_shows_what_a_player_would(tmp_path_factory, start, length, suffix):
+    times = range(0, 8000, 500)
+    frames = [np.full((16, 16, 3), 15 * index, np.uint8) for index in range(16)]
+    source = write_clip(tmp_path_factory.mktemp("v") / f"in.{suffix}", frames, times=times, setup=short_groups)
+    start = min(start, 7500)
+    part = {"start": start / 1000, "end": (start + length) / 1000}
+    wanted = [(index, max(0, t - start)) for index, t in enumerate(times) if start - 500 < t < start + length]
+    found, shown = unpainted(source, **part)
+    assert [(round(frame.mean() / 15), round(1000 * t)) for frame, t in zip(shown, found, strict=True)] == wanted
+    assert Clip(source, **part).frame_count == len(wanted)
+
+
+def short_groups(video):
+    video.codec_context.gop_size = 3
+
+
+def test_one_frame_as_a_preview_and_a_start_past_the_end(cli, live):
+    write_clip("in.mp4", [np.roll(SCENE, 6 * index, 1) for index in range(10)])
+    assert cli("in.mp4", "-o", "frame.png", "--start", 0.55) == (0, [])
+    wanted = live.stylize(Clip(Path("in.mp4"), start=0.5).first_frame(), live.encode_style("painting.png", size=64))
+    assert np.array_equal(pixels("frame.png"), wanted)
+    assert cli("in.mp4", "-o", "a.mp4", "--start", 3) == (
+        1,
+        ["aesfa: in.mp4: lasts 1.0 seconds, so it cannot start at 3"],
+    )
+
+
+def test_gif_output(tmp_path):
+    frames = [SCENE, 255 - SCENE, SCENE[::-1].copy(), SCENE]
+    unpainted(write_clip(tmp_path / "in.mp4", frames, times=[0, 100, 105, 400], sounds=[("aac", 44100)]), suffix=".gif")
+    with Image.open(tmp_path / "through.gif") as gif:
+        shown = [(frame.info["duration"], frame.convert("RGB")) for frame in ImageSequence.Iterator(gif)]
+    assert [duration for duration, _ in shown[:2]] == [100, 300]
+    assert min(psnr(a, frames[index]) for (_, a), index in zip(shown, (0, 1, 3), strict=True)) > 28
+
+
+def test_cover_art_is_not_the_video(tmp_path):
+    with av.open(write_clip(tmp_path / "plain.mp4")) as plain, av.open(tmp_path / "in.mp4", "w") as output:
+        cover = output.add_stream("mjpeg", width=32, height=32, pix_fmt="yuvj420p")
+        cover.disposition = av.stream.Disposition.attached_pic.value
+        video = output.add_stream_from_template(plain.streams.video[0])
+        output.mux(cover.encode(av.VideoFrame.from_image(picture(32, 32))) + cover.encode())
+        for packet in plain.demux():
+            if packet.size:
+                packet.stream = video
+                output.mux(packet)
+    with av.open(tmp_path / "in.mp4") as clip:
+        assert len(clip.streams.video) == 2
+    assert [frame.shape for frame in unpainted(tmp_path / "in.mp4")[1]] == [SCENE.shape] * 10
+
+
+def test_cancelling_leaves_no_file_and_no_thread(model, style, tmp_path):
+    source, threads = write_clip(tmp_path / "in.mp4"), threading.active_count()
+    with pytest.raises(ZeroDivisionError):
+        model.stylize_file(source, tmp_path / "out.mp4", style, progress=lambda done, _: 1 / (3 - done))
+    assert (list(tmp_path.iterdir()), threading.active_count()) == ([source], threads)
 
 
 def test_aac_is_copied(model, style, tmp_path):

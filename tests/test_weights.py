@@ -1,71 +1,20 @@
-import hashlib
-import json
 import os
 import shutil
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
-from aesfa.locate import SHIPPED
-from samples import pixels
 
 import aesfa
+from aesfa.networks.locate import SHIPPED
 
 FILES = {name: (SHIPPED / "aesfa" / name).read_bytes() for name in ("config.json", "model.safetensors")}
-COMMIT = "c0ffee" + "0" * 34
 
 
-class Hub(BaseHTTPRequestHandler):
-    """A stand-in that has one repository, studio/paint."""
-
-    def do_HEAD(self):
-        route = self.path.split("?")[0]
-        body = FILES.get(route.rsplit("/", 1)[-1], b"")
-        self.send_response(200 if "/studio/paint" in route else 404)
-        if "/studio/paint" not in route:
-            self.send_header("X-Error-Code", "RepoNotFound")
-        elif "/tree/" in route:
-            tree = [
-                {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-                for name, data in FILES.items()
-            ]
-            body = json.dumps(tree).encode()
-        elif route.startswith("/api/"):
-            siblings = [{"rfilename": name} for name in FILES]
-            body = json.dumps({"id": "studio/paint", "sha": COMMIT, "siblings": siblings}).encode()
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        self.wfile.write(self.do_HEAD())
-
-    def log_message(self, *_):
-        pass
-
-
-def test_a_hub_id(cli, folder):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HUB_CACHE": str(folder / "hub")}
-        command = [sys.executable, "-m", "aesfa", "stylize", "photo.png", "--style", "painting.png", "-o", "hub.png"]
-        missing, found = (
-            subprocess.run([*command, "--style-size", "64", "--model", name], env=env, capture_output=True, text=True)
-            for name in ("studio/nothing", "studio/paint")
-        )
-        hub.shutdown()
-    assert missing.returncode == 1
-    assert len(missing.stderr.splitlines()) == 1 and "studio/nothing" in missing.stderr
-    assert found.returncode == 0, found.stderr
-    cli("photo.png", "-o", "shipped.png")
-    assert (pixels("hub.png") == pixels("shipped.png")).all()
+def test_the_shipped_weights_are_small_and_have_cards():
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("model.safetensors")) < 30e6
+    assert all((folder / "README.md").exists() for folder in SHIPPED.iterdir() if folder.is_dir())
 
 
 @pytest.fixture

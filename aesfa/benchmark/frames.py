@@ -105,7 +105,7 @@ def at_size(models: dict[str, Model], width: int, height: int, runs: int) -> lis
             Timing(median_ms=statistics.median(ms), fastest_ms=min(ms), slowest_ms=max(ms))
             for ms in zip(*times[WARM_UP:], strict=True)
         )
-        error = as_tensor(np.array(model.stylize(frame, style, stroke_size=1))) - plain(tensor).clamp(0, 1)
+        error = as_tensor(np.array(model.stream(style, stroke_size=1)(frame))) - plain(tensor).clamp(0, 1)
         return Row(
             model=name,
             width=width,

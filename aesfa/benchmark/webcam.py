@@ -89,6 +89,7 @@ def running_app(options: Sequence[str]) -> Iterator[str]:
             yield url
         finally:
             server.terminate()
+            server.communicate()
 
 
 def write_camera(path: Path) -> Path:

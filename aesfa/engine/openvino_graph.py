@@ -22,13 +22,15 @@ from openvino import opset1
 
 from aesfa.networks.network import EPSILON, instance_norm
 
-__all__ = ["ov", "trace"]
+__all__ = ["ov", "quantised", "trace"]
 
 PICTURE_AXES = np.array([2, 3], np.int64)
 
 
 class Symbol:
     """The part of `Tensor` that the networks use, recording each operation instead of doing it."""
+
+    dtype, device = torch.float32, torch.device("cpu")
 
     def __init__(self, node: ov.Node) -> None:
         self.node = node
@@ -91,6 +93,11 @@ def node(value: Operand) -> ov.Node:
     if isinstance(value, Symbol):
         return value.node
     return ops.constant(np.ascontiguousarray(torch.as_tensor(value).detach(), np.float32))
+
+
+def quantised(x: Operand, lowest: Operand, highest: Operand, levels: int) -> Symbol:
+    """OpenVINO runs a convolution of two such values in integers."""
+    return Symbol(ops.fake_quantize(node(x), *map(node, (lowest, highest) * 2), levels))
 
 
 def pair(value: int | Sequence[int]) -> list[int]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from aesfa.engine.runtimes import Tensors
@@ -75,12 +76,13 @@ class Measure:
         found: Tensors = {}
 
         def watch(name: str, x: Tensor) -> Tensor:
-            # Moments are taken around the tile's own mean, or bfloat16 would lose a small variance beside it.
-            pivot, block = x.mean((2, 3), keepdim=True), x.shape[2] // self.blocks_down
+            block = x.shape[2] // self.blocks_down
+            means = F.avg_pool2d(x, block)
+            pivot = means.mean((2, 3), keepdim=True)  # Around zero, bfloat16 would lose a small variance.
             centred = x - pivot
             found[f"{name}/pivot"] = pivot
-            found[f"{name}/first"] = torch.nn.functional.avg_pool2d(centred, block)
-            found[f"{name}/second"] = torch.nn.functional.avg_pool2d(centred * centred, block)
+            found[f"{name}/first"] = means.permute(0, 2, 3, 1)
+            found[f"{name}/second"] = F.avg_pool2d(centred * centred, block).permute(0, 2, 3, 1)
             if len(found) == 3 * network.NORMS[self.segment]:
                 raise FarEnough
             return x

@@ -50,7 +50,8 @@ class OpenVINORuntime:
     """Compiles once for each program and set of input shapes. Kernels are inputs, so a new painting costs nothing."""
 
     def __init__(self, network: Network) -> None:
-        self.network = folded_on_levels(network)
+        """The network is folded, and on levels."""
+        self.network = network
         self.compiled = lru_cache(COMPILED_LIMIT)(partial(compile_program, self.network))
 
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:

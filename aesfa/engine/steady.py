@@ -8,9 +8,9 @@ from aesfa.media.images import Pixels
 
 Floats = NDArray[np.float32]
 
-GUIDE_SIDE = 120  # Motion is found on frames shrunk to a short side of this to twice this.
-KEPT = 0.8  # The share of the old paint that stays, where the scene is sure to be the same.
-SAME, DIFFERENT = 4.0, 14.0  # Changes in 8-bit levels that motion does not explain.
+GUIDE_SIDE, MOST_SHRINK = 120, 4  # Motion is found on frames that are shrunk towards this short side.
+KEPT = 0.74  # The share of the old paint that stays, where the scene is sure to be the same.
+SAME, DIFFERENT = 7.0, 20.0  # Changes in 8-bit levels that motion does not explain.
 STILL = 0.1  # In pixels. Following less motion than this would only blur.
 CUT = 0.3  # If less than this share of the scene is the same, none of the old paint stays.
 
@@ -23,11 +23,13 @@ class Steadier:
 
     def __init__(self) -> None:
         self.flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self.flow.setFinestScale(1)
+        self.flow.setFinestScale(0)
+        self.flow.setPatchStride(6)
+        self.flow.setGradientDescentIterations(6)
         self.last: tuple[Pixels, Pixels] | None = None
 
     def __call__(self, frame: Pixels, painted: Pixels) -> Pixels:
-        shrink = max(1, min(frame.shape[:2]) // GUIDE_SIDE)
+        shrink = min(max(1, min(frame.shape[:2]) // GUIDE_SIDE), MOST_SHRINK)
         size = [max(32, side // shrink) for side in frame.shape[1::-1]]
         guide = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
         if self.last and self.last[1].shape == painted.shape:

@@ -83,11 +83,11 @@ def statistics(tiles: Iterator[tuple[Span, Span, Tensors]]) -> Tensors:
     for rows, columns, found in tiles:
         for name in {key.partition("/")[0] for key in found}:
             pivot = found[f"{name}/pivot"].double().flatten()
-            blocks = (found[f"{name}/{moment}"].permute(0, 2, 3, 1) for moment in ("first", "second"))
+            blocks = (found[f"{name}/{moment}"] for moment in ("first", "second"))
             first, second = (part(x, rows.inside, columns.inside, Network.STEP).float() for x in blocks)
             count = torch.full_like(pivot, first[..., 0].numel())
             a, b = (x.sum((0, 1, 2)).double() for x in (first, second))
-            sums[name].append(torch.stack([count, a + count * pivot, b + 2 * a * pivot + count * pivot**2]))
+            sums[name].append(torch.stack([count, a, b + 2 * a * pivot - count * pivot**2]))
     known = {}
     for name, parts in sorted(sums.items()):
         count, total, squares = torch.stack(parts).sum(0).view(3, 1, -1, 1, 1)

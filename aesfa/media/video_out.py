@@ -1,8 +1,8 @@
 """Writes a clip again with new pictures, keeping its sound and each frame's time."""
 
 import math
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack, closing
 from fractions import Fraction
 from itertools import tee
 from pathlib import Path
@@ -63,7 +63,7 @@ def makes_video(source: Path, target: Path) -> bool:
 def rewrite(
     clip: Clip,
     target: Path,
-    repaint: Callable[[Iterable[Pixels]], Iterable[Pixels]],
+    repaint: Callable[[Iterable[Pixels]], Generator[Pixels, None, None]],
     progress: Callable[[int, int], object],
 ) -> None:
     """Decoding, painting and encoding overlap, a few frames at a time, so memory does not grow with length."""
@@ -75,9 +75,10 @@ def rewrite(
                 # Phones add spatial sound that only they can decode, beside an ordinary track.
                 heard = [stream for stream in source.streams.audio if stream.codec_context and form.sound]
                 sounds = {stream.index: SoundTrack(output, form, clip, stream) for stream in heard}
-                with closing(ahead(clip.read(source, heard))) as decoded:
-                    items, again = tee(decoded)
-                    painted, done = iter(repaint(item.pixels for item in again if isinstance(item, Frame))), 0
+                with ExitStack() as stack:
+                    items, again = tee(stack.enter_context(closing(ahead(clip.read(source, heard)))))
+                    painted, done = repaint(item.pixels for item in again if isinstance(item, Frame)), 0
+                    stack.callback(painted.close)
                     for item in items:
                         if isinstance(item, Frame):
                             pictures.write(item._replace(pixels=next(painted)))

@@ -61,10 +61,15 @@ class FoldedStem(Stem):
 class FoldedAdaConv(AdaConv):
     """The pointwise kernel mixes the spatial kernels, not every pixel."""
 
+    LANES = 16  # Narrower groups waste a CPU's vectors, so they are joined, with zeros between them.
+
     def convolve(self, x: Tensor, spatial: Tensor, pointwise: Tensor, bias: Tensor) -> Tensor:
         channels, width = spatial.shape[:2]
         merged = pointwise.reshape(-1, width, width) @ spatial.reshape(-1, width, width * 9)
-        return F.conv2d(x, merged.reshape(*spatial.shape), bias, groups=channels // width)
+        if 1 < width < self.LANES:
+            own = torch.eye(self.LANES // width, dtype=spatial.dtype, device=spatial.device)
+            merged, width = merged.reshape(-1, len(own), width, 1, width * 9) * own[:, None, :, None], self.LANES
+        return F.conv2d(x, merged.reshape(channels, width, 3, 3), bias, groups=channels // width)
 
 
 class FoldedHead(Head):

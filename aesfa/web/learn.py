@@ -22,8 +22,8 @@ def add_learning(page: gr.Blocks, panel: Panel, tab: PhotoTab) -> None:
         gr.Markdown(ABOUT)
         seconds = gr.Slider(5, LONGEST_SECONDS, defaults.REFINING_SECONDS, step=5, label="Seconds", buttons=[])
         with gr.Row():
-            learn = gr.Button("Learn this painting", variant="primary", min_width=170, scale=2)
-            stop = gr.Button("That will do", min_width=110)
+            learn = gr.Button("Learn this painting", variant="primary", min_width=170)
+            stop = gr.Button("Stop learning", min_width=130)
         status = gr.Markdown(elem_id="learning")
         save = gr.Button("Download the current style")
     models, places, learners = tab.jobs.models, threading.BoundedSemaphore(AT_ONCE), set[str | None]()

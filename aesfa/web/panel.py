@@ -70,7 +70,7 @@ class Panel:
             self.high_weight = share_slider("Strokes from the first", defaults.BAND_WEIGHT)
             self.low_weight = share_slider("Colours from the second", defaults.BAND_WEIGHT)
             self.extras = [
-                (painting_list(f"{order} to mix in"), share_slider(f"{order}'s weight, beside 1 for the first", 1))
+                (painting_list(f"{order} to mix in"), share_slider("Its weight, if the first has 1", 1))
                 for order in ("A painting", "Another painting")
             ]
 
@@ -94,7 +94,13 @@ class Panel:
         for chosen, box, name, otherwise in uploads:
             box.upload(lambda name=name: name, None, chosen, show_progress="hidden")
             box.clear(lambda now, name=name, otherwise=otherwise: otherwise if now == name else now, chosen, chosen)
-        lists: list[Any] = [self.painting, self.second, self.stroke_size, self.model, *(extra for extra, _ in self.extras)]
+        lists: list[Any] = [
+            self.painting,
+            self.second,
+            self.stroke_size,
+            self.model,
+            *(extra for extra, _ in self.extras),
+        ]
         sliders: list[Any] = [self.strength, self.high_weight, self.low_weight, *(weight for _, weight in self.extras)]
         boxes = [box for _, box, _, _ in uploads]
         self.inputs: set[Any] = {*lists, *sliders, *boxes, self.keep_colours}
@@ -121,8 +127,11 @@ class Panel:
             low_painting=None if values[self.second] == NONE else path(values[self.second], self.own_second),
             high_weight=values[self.high_weight],
             low_weight=values[self.low_weight],
-            model=self.models[values[self.model]] or None,
+            model=self.model_name(values),
         )
+
+    def model_name(self, values: Values) -> str | None:
+        return self.models[values[self.model]] or None
 
     def controls(self, values: Values) -> Controls:
         stroke_size = values[self.stroke_size] or None

@@ -1,8 +1,8 @@
 """The Photo tab: while it is open, it repaints a preview whenever anything changes."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import gradio as gr
 from PIL import Image
 
 from aesfa import defaults
+from aesfa.choice import Choice
 from aesfa.errors import AesfaError
 from aesfa.gallery import EXAMPLE_PHOTO, PAINTINGS
 from aesfa.media import images
@@ -25,6 +26,7 @@ from aesfa.web.widgets import ORIGINAL, SAVE_FILE, SIZES, image_upload, notices,
 PREVIEWS_KEPT = 16
 THUMBNAIL_SIDE = 320
 AT_ONCE = 4
+FIRST_LOOK_SECONDS = 1.5
 
 
 class Preview(NamedTuple):
@@ -55,7 +57,7 @@ class PhotoTab:
             elem_id="painted-photo",
         )
         with gr.Row(elem_classes="under-stage"):
-            self.photo = image_upload("Your photo: drop or paste another", "photo", 140, str(EXAMPLE_PHOTO))
+            self.photo = image_upload("Your photo: drop or paste", "photo", 140, str(EXAMPLE_PHOTO))
             with gr.Column(min_width=160):
                 self.size = size_picker("Size", SIZES, ORIGINAL)
                 self.download = gr.Button("Download", variant="primary")
@@ -93,6 +95,7 @@ class PhotoTab:
 
         options = {"trigger_mode": "always_last", "show_progress": "minimal", "concurrency_limit": AT_ONCE}
         gr.on([*changed, self.photo.change], paint, {is_open, *self.inputs}, self.result, **options)
+        page.load(self.study_gallery, self.panel.inputs, show_progress="hidden")
         file = gr.File(visible="hidden")
         made = self.download.click(self.full_size, self.inputs, file, show_progress_on=self.result, concurrency_limit=2)
         made.success(None, file, js=SAVE_FILE)
@@ -103,6 +106,15 @@ class PhotoTab:
             self.while_open(fold, fill, outputs, [self.photo.change, *self.panel.changed])
         self.grid.select(self.panel.picked, None, self.panel.painting, show_progress="hidden")
         self.masks.wire(self.photo, lambda source: images.on_white(preview_of(source, ORIGINAL).photo))
+
+    def study_gallery(self, values: Values) -> None:
+        """While the first visitor looks at the first picture, so that their clicks need not wait for it."""
+        time.sleep(FIRST_LOOK_SECONDS)
+        for choice in self.each_painting(values):
+            self.jobs.models.resolve(choice)
+
+    def each_painting(self, values: Values) -> list[Choice]:
+        return [Choice((painting.path,), model=self.panel.model_name(values)) for painting in PAINTINGS]
 
     def while_open(
         self, fold: gr.Accordion, fill: Callable[[Values], object], outputs: Any, changes: list[Any]
@@ -143,8 +155,7 @@ class PhotoTab:
 
     def every_painting(self, values: Values) -> list[tuple[Image.Image, str]]:
         photo = images.on_white(preview_of(values[self.photo], THUMBNAIL_SIDE).photo)
-        choice, controls = self.panel.choice(values), self.panel.controls(values)
-        each = (replace(choice, paintings=(painting.path,), weights=None, low_painting=None) for painting in PAINTINGS)
+        each, controls = self.each_painting(values), self.panel.controls(values)
         painted = (model.stylize(photo, style, **controls) for model, style in map(self.jobs.models.resolve, each))
         return [(image, painting.title) for image, painting in zip(painted, PAINTINGS, strict=True)]
 

@@ -24,7 +24,7 @@ def video_tab(page: gr.Blocks, jobs: Jobs, panel: Panel, is_open: gr.Checkbox) -
     with gr.Row(elem_classes="under-stage"):
         video = gr.Video(EXAMPLE_CLIP, label="Your video", sources=["upload"], height=140, buttons=[], elem_id="video")
         with gr.Column(min_width=160):
-            size = size_picker("Largest size", SIZES, ORIGINAL if jobs.has_gpu else CPU_SIZE)
+            size = size_picker("Size limit", SIZES, ORIGINAL if jobs.has_gpu else CPU_SIZE)
             with gr.Row():
                 paint = gr.Button("Paint the video", variant="primary", min_width=140, scale=2)
                 stop = gr.Button("Stop", min_width=60)

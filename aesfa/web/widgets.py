@@ -37,8 +37,8 @@ def image_upload(label: str, elem_id: str, height: int, example: str | None = No
 
 
 def size_picker(label: str, sizes: tuple[int, ...], default: int) -> gr.Dropdown:
-    choices = [("Original", ORIGINAL), *((f"{size} px on the short side", size) for size in sizes)]
-    return gr.Dropdown(choices, value=default, label=label, filterable=False)
+    choices = [("Original", ORIGINAL), *((f"{size} px", size) for size in sizes)]
+    return gr.Dropdown(choices, value=default, label=f"{label} (short side)", filterable=False)
 
 
 def for_visitors(message: object) -> str:

@@ -1,0 +1,64 @@
+"""Each loss against a small case that is worked out another way."""
+
+import numpy as np
+import pytest
+import torch
+
+from aesfa.train import losses, paper_losses
+from aesfa.train.augment import recolour
+from aesfa.train.paper_losses import ranked
+
+
+def batch(*samples):
+    """Samples of one channel and one row."""
+    return torch.tensor(samples, dtype=torch.float32)[:, None, None]
+
+
+def test_efdm_gives_each_value_the_styles_value_of_the_same_rank():
+    painted = batch([3, 1, 2]).requires_grad_()  # Matched to the style, it is (30, 10, 20).
+    loss = paper_losses.efdm_loss([ranked(painted)] * 2, [ranked(batch([10, 30, 20]))] * 2)
+    loss.backward()
+    assert loss == 2 * (27**2 + 9**2 + 18**2) / 3
+    assert painted.grad.flatten().tolist() == pytest.approx([-36, -12, -24])
+
+
+def test_the_contrastive_loss_takes_the_nearest_negative_and_one_ratio_a_sample():
+    results, paintings = [ranked(batch([1], [4], [7]))], [ranked(batch([0], [3], [10]))]
+    negatives = paper_losses.nearest_negatives(results, paintings)
+    assert negatives.tolist() == [1, 0, 1]
+    results.append(ranked(batch([0], [0], [0])))
+    paintings.append(ranked(batch([1], [2], [3])))
+    wanted = (1 + 1) / (4 + 4) + (1 + 4) / (16 + 1) + (9 + 9) / (16 + 4)
+    assert paper_losses.contrastive_loss(results, paintings, negatives) == pytest.approx(wanted)
+
+
+def test_grins_style_loss():
+    """Means 2 and 7, deviations 1 and 3."""
+    assert paper_losses.adain_style_loss([batch([1, 3])], [batch([4, 10])]) == pytest.approx(5**2 + 2**2, rel=1e-4)
+
+
+def test_moments_have_the_gradient_that_autograd_finds():
+    x = torch.randn(2, 9, 4, generator=torch.manual_seed(0), requires_grad=True)
+    mean, variance = losses.Moments.apply(x)
+    plain = x.mean(1).sin().sum() + x.var(1, correction=0).log().sum()
+    found, wanted = (torch.autograd.grad(y, x)[0] for y in (mean.sin().sum() + variance.log().sum(), plain))
+    assert torch.allclose(found, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(("positions", "channels"), [(20, 6), (3, 16)])
+def test_the_strokes_distance_is_the_frechet_distance(positions, channels):
+    a, b = torch.randn(2, 1, channels, positions, positions, generator=torch.manual_seed(0))
+    b = b * torch.linspace(0.5, 3, channels).view(-1, 1, 1)
+    first, second = (np.cov(x[0].flatten(1), bias=True) for x in (a, b))
+    cross = np.sqrt(np.linalg.eigvals(first @ second).real.clip(0)).sum()
+    expected = np.sqrt((first.trace() + second.trace() - 2 * cross) / channels)
+    found = losses.bures(losses.texture(a).rows, losses.compact(losses.texture(b)).rows)
+    assert found == pytest.approx(expected, rel=0.06)
+
+
+def test_recolouring_takes_the_palettes_mean_and_covariance():
+    source, palette = torch.rand(2, 1, 3, 32, 32, generator=torch.manual_seed(0))
+    palette = 0.3 + 0.2 * palette + 0.2 * palette[:, :1]
+    result, wanted = (x[0].flatten(1) for x in (recolour(source, palette), palette))
+    assert torch.allclose(result.mean(1), wanted.mean(1), atol=1e-3)
+    assert torch.allclose(result.cov(), wanted.cov(), atol=3e-4)
