@@ -27,7 +27,7 @@ class Exported(nn.Module):
         kernels = dict(zip(self.kernels, given, strict=True)) if given else self.kernels
         height, width = photo.shape[:2]
         pixels = photo.index_select(0, mirrored(height)).index_select(1, mirrored(width)).float()
-        varies = (pixels - pixels[:1, :1]).abs().amax().clamp(max=1)  # A flat colour has only noise to normalise.
+        varies = (pixels - pixels[:1, :1]).abs().max().clamp(max=1)  # A flat colour has only noise to normalise.
         painted = self.network(pixels.permute(2, 0, 1)[None], kernels, lambda name, x: instance_norm(name, x) * varies)
         own = as_pixels(painted)["painted"][0]
         return own.index_select(0, torch.arange(height)).index_select(1, torch.arange(width))

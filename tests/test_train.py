@@ -20,6 +20,7 @@ from aesfa.train import initial
 from aesfa.train.data import Folder
 from aesfa.train.objective import Attempt
 from aesfa.train.recipe import load_recipe
+from aesfa.train.refine import judged
 from aesfa.train.run import Run
 
 SMALL = ["crop=32", "batch=2", "warmup_steps=1"]
@@ -67,8 +68,10 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
     assert 0 < json.loads((tmp_path / "broken" / "metrics.jsonl").read_text())["step"] < 48
     assert "skipped 2 " in subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
-    curve = list(start(data, tmp_path / "whole", 48))
-    assert np.mean(curve[-12:]) < np.mean(curve[:12])
+    whole = start(data, tmp_path / "whole", 48)
+    before = judged(whole.loop)
+    list(whole)
+    assert judged(whole.loop) < before
     trained = aesfa.load(tmp_path / "broken")
     assert trained.weights_id == aesfa.load(tmp_path / "whole").weights_id
     assert trained.stylize(picture(20, 30), PAINTING).size == (20, 30)

@@ -79,12 +79,16 @@ class Batches:
 
     def draw_paintings(self, index: int, phase_index: int) -> Paintings:
         rng, batch, phase = self.rng(PAINTINGS, index), self.recipe.batch, self.recipe.phases[phase_index]
-        pixels = self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share)
+        pixels = self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share, phase.patches)
         pixels = vary_tones(vary_colours(pixels, rng, phase.varied_share), rng, phase.extreme_share)
         pixels = widen_palettes(pixels, rng, phase.widened_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
         target = (recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels).to(self.device)
-        paintings = Paintings(self.network.describe(self.cast(pixels)), low_from, target, self.features(target))
+        # Each patch is seen apart, with borders like a painted crop's, and then all of a painting's count together.
+        patches = torch.cat([patch for row in target.split(phase.crop, 2) for patch in row.split(phase.crop, 3)])
+        features = [torch.cat(x.split(batch), 2) for x in self.features(patches)]
+        colours = target[:, :, :: phase.patches, :: phase.patches]
+        paintings = Paintings(self.network.describe(self.cast(pixels)), low_from, colours, features)
         if not any(phase.loss.get(name) for name in NEED_FEATURES):  # type: ignore[call-overload]
             paintings.keep_only_textures()
         return paintings

@@ -20,18 +20,26 @@ class Pictures:
         raise NotImplementedError
 
     def crops(
-        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], spliced_share: float = 0
+        self,
+        rng: np.random.Generator,
+        count: int,
+        crop: int,
+        sides: tuple[int, int],
+        spliced_share: float = 0,
+        patches: int = 1,
     ) -> Tensor:
-        """Random squares of pictures scaled to a short side in the range `sides`."""
+        """Random squares of pictures scaled to a short side in the range `sides`: `patches` by `patches` of each."""
+
+        def patch(image: Image.Image, extent: float, rng: np.random.Generator) -> Pixels:
+            first = random_square(image, extent, crop, rng)
+            if rng.random() < spliced_share:  # A small crop then has more of the whole painting's range of colour.
+                return splice(first, random_square(image, extent, crop, rng), rng)
+            return first
 
         def square(rng: np.random.Generator) -> Pixels:
             image = self.pick(rng)
             extent = min(image.size) * min(1, crop / np.exp(rng.uniform(*np.log(sorted(sides)))))
-            first = random_square(image, extent, crop, rng)
-            # Spliced, a small crop has more of the whole painting's range of colour, at its own scale.
-            return (
-                splice(first, random_square(image, extent, crop, rng), rng) if rng.random() < spliced_share else first
-            )
+            return np.vstack([np.hstack([patch(image, extent, rng) for _ in range(patches)]) for _ in range(patches)])
 
         return to_batch(list(READERS.map(square, rng.spawn(count))))
 

@@ -43,6 +43,7 @@ class Phase(Settings, frozen=True):
     crop: Annotated[int, Field(ge=32, multiple_of=8)]
     photo_side: tuple[PositiveInt, PositiveInt]
     painting_side: tuple[PositiveInt, PositiveInt]
+    patches: PositiveInt = 1
     varied_share: Share = 0
     degraded_share: Share = 0
     spliced_share: Share = 0
@@ -124,6 +125,8 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     for loss, network in ONLY_FOR.items():
         if recipe.network != network and any(phase.loss.get(loss) for phase in recipe.phases):  # type: ignore[call-overload]
             raise AesfaError(f"{name}: the {loss} loss is only for the {network} network")
+    if any(phase.patches > 1 and (phase.loss.get("efdm") or phase.loss.get("contrastive")) for phase in recipe.phases):
+        raise AesfaError(f"{name}: the efdm and contrastive losses need patches = 1")
     if recipe.batch == 1 and any(phase.loss.get("contrastive") for phase in recipe.phases):
         raise AesfaError(f"{name}: the contrastive loss needs a batch of 2 or more")
     return recipe

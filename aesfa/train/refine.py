@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -61,10 +62,8 @@ class FewPhotos(Pictures):
     def pick(self, rng: np.random.Generator) -> Image.Image:
         return self.photos[int(rng.integers(len(self.photos)))]
 
-    def crops(
-        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], spliced_share: float = 0
-    ) -> Tensor:
-        crops = vary_colours(super().crops(rng, count, crop, sides, spliced_share), rng, 0.5)
+    def crops(self, rng: np.random.Generator, *args: Any, **options: Any) -> Tensor:
+        crops = vary_colours(super().crops(rng, *args, **options), rng, 0.5)
         turned = (crop.rot90(int(rng.integers(4)), (1, 2)) ** float(np.exp(rng.normal(0, 0.3))) for crop in crops)
         return to_batch([to_square(crop) for crop in turned])
 

@@ -76,7 +76,7 @@ class Webcam:
         triggers, inputs = [is_open.change, renew.click, *panel.changed], {is_open, *panel.inputs}
         issued = gr.on(triggers, issue, inputs, ticket, trigger_mode="always_last", concurrency_limit=MAX_STREAMS)
         issued.success(None, ticket, js="ticket => mirror.use(ticket)")
-        is_open.change(None, js="() => mirror.stop()")
+        is_open.change(None, is_open, js="open => void (open || mirror.stop())")
         page.unload(forget)
 
     async def connect(self, socket: WebSocket) -> None:
