@@ -100,7 +100,7 @@ def parser() -> argparse.ArgumentParser:
     add("--port", type=positive, help="default: the first free one from 7860")
     add("--login", type=login, default=os.environ.get("AESFA_LOGIN"), metavar="USER:PASSWORD", help="or AESFA_LOGIN")
     add("--https", nargs=2, type=Path, metavar=("CERTIFICATE", "KEY"), help="which other devices need for a camera")
-    add("--weights", metavar="SOURCE", help="take the three models from what `aesfa publish` made: OWNER/NAME@REVISION")
+    add("--published", metavar="SOURCE", help="take the models from what `aesfa publish` made: OWNER/NAME@REVISION")
 
     add = add_model_options(command("save", "save a painting, mix or blend as a style file"), defaults.MODEL)
     add_style_options(add)

@@ -64,7 +64,7 @@ def stylize(args: Namespace) -> int:
 def app(args: Namespace) -> None:
     from aesfa.web.server import serve
 
-    serve(args.model, args.weights, args.device, args.precision, args.host, args.port, args.login, args.https)
+    serve(args.model, args.published, args.device, args.precision, args.host, args.port, args.login, args.https)
 
 
 def save(args: Namespace) -> None:

@@ -97,10 +97,11 @@ class Model:
         """The photo, painted: as large as it was, or with a short side of `size`. Transparency is kept."""
         paint = Painter(self.prepare, style, **controls)
         image = images.read_image(photo)
-        size_out = images.output_size(*image.size, size)
-        painted = Image.fromarray(paint(np.asarray(images.resized(images.on_white(image), size_out))))
-        if image.mode == "RGBA":
-            painted.putalpha(images.resized(image.getchannel("A"), size_out))
+        image = images.resized(image, images.output_size(*image.size, size))
+        if image.mode == "RGB":
+            return Image.fromarray(paint(np.asarray(image)))
+        painted = Image.fromarray(paint(np.asarray(images.on_white(image)), np.asarray(image.convert("RGB"))))
+        painted.putalpha(image.getchannel("A"))
         return painted
 
     def bands(self, photo: Picture, style: Style | Picture) -> tuple[Image.Image, Image.Image]:

@@ -68,8 +68,9 @@ class Painter:
         self.strength, self.keep_colours, self.stroke_size = float(strength), keep_colours, stroke_size
         self.layers = [Layer(*prepare(own), share_by(where)) for where, own in [(mask, style), *regions]]
 
-    def __call__(self, photo: Pixels) -> Pixels:
-        return self.finish(*self.begin([photo], moving=False)[0])
+    def __call__(self, photo: Pixels, unpainted: Pixels | None = None) -> Pixels:
+        """`unpainted` is what shows where there is no paint, if that is not `photo` itself."""
+        return self.finish(*self.begin([photo], moving=False)[0], unpainted)
 
     def begin(self, photos: Sequence[Pixels], *, moving: bool = True) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
         """The network's part. For each photo: itself, what the network saw of it, and each layer's paint."""
@@ -78,13 +79,13 @@ class Painter:
         paint = [layer.engine.paint(small, layer.kernels, moving=moving) for layer in self.layers]
         return list(zip(photos, small, zip(*paint, strict=True), strict=True))
 
-    def finish(self, photo: Pixels, small: Pixels, paint: Sequence[Pixels]) -> Pixels:
-        result = photo
+    def finish(self, photo: Pixels, small: Pixels, paint: Sequence[Pixels], unpainted: Pixels | None = None) -> Pixels:
+        result = unpainted = photo if unpainted is None else unpainted
         for layer, painted in zip(self.layers, paint, strict=True):
             painted = enlarged(painted, small, photo)
             painted = in_own_colours(painted, photo) if self.keep_colours else painted
             result = laid_over(result, painted, layer.share(photo.shape[1], photo.shape[0]))
-        return laid_over(photo, result, self.strength)
+        return laid_over(unpainted, result, self.strength)
 
 
 class Stream:

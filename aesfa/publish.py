@@ -21,7 +21,7 @@ import sys
 from aesfa.cli import main
 
 os.chdir(os.path.dirname(os.path.abspath(__file__)))
-sys.exit(main(["app", "--weights", "{source}", *sys.argv[1:]]))
+sys.exit(main(["app", "--published", "{source}", *sys.argv[1:]]))
 '''
 ZERO_GPU = "zero-a10g"  # The Hub's name for ZeroGPU, whatever its cards are.
 ZERO_GPU_TORCH = "torch<2.12"

@@ -34,6 +34,11 @@ def test_strength_runs_from_the_photo_to_the_painted_one(model, style, strength)
     assert np.abs(model.stylize(PHOTO, style, strength=strength) - wanted).max() <= 0.51
 
 
+def test_no_strength_leaves_a_translucent_photo_untouched(model, style):
+    photo = Image.fromarray(np.dstack([PHOTO, PHOTO[..., 0]]))
+    assert model.stylize(photo, style, strength=0) == photo
+
+
 def test_keeping_colours_keeps_the_brushwork(model, style):
     own, painted, kept = (
         cv2.cvtColor(np.array(x), cv2.COLOR_RGB2YCrCb)

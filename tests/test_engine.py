@@ -13,7 +13,7 @@ from samples import PAINTING, picture, psnr
 import aesfa
 from aesfa.engine import programs
 from aesfa.engine.engine import padded
-from aesfa.engine.runtimes import COMPILED_LIMIT
+from aesfa.engine.runtimes import COMPILED_LIMITS
 from aesfa.engine.tiles import paint_in_tiles, spans
 from aesfa.gallery import ASSETS, PAINTINGS
 from aesfa.networks import hardware
@@ -118,9 +118,9 @@ def test_running_out_of_memory_falls_back_to_tiles(model, style, monkeypatch):
 
 def test_compiled_sizes_are_bounded(live):
     style = live.encode_style(PAINTING, size=64)
-    for width in range(16, 80, 8):
+    for width in range(16, 128, 8):
         live.stylize(picture(width, 16), style)
-    assert live.engine.runtime.compiled.cache_info().currsize == COMPILED_LIMIT
+    assert live.engine.runtime.compiled.cache_info().currsize == COMPILED_LIMITS["live"]
     before = live.engine.runtime.compiled.cache_info().misses
     live.stylize(picture(width, 16), PAINTINGS[3].path, strength=0.5)
     assert live.engine.runtime.compiled.cache_info().misses == before

@@ -97,9 +97,9 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
 
 def test_two_processes_under_torchrun_fine_tune_shipped_weights(data, tmp_path, live):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
-    command += ["--local-addr=127.0.0.1", *arguments(data, tmp_path / "two", "live", 3), "--weights", "live"]
+    command += ["--local-addr=127.0.0.1", *arguments(data, tmp_path / "two", "live", 3), "--model", "live"]
     assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.count("Saved step 3") == 1
-    alone = start(data, tmp_path / "one", 3, "live", "weights=live", "phases.0.steps=0")
+    alone = start(data, tmp_path / "one", 3, "live", "model=live", "phases.0.steps=0")
     list(alone)
     shipped, one, two = (m.engine.network.head for m in (live, *map(aesfa.load, (tmp_path / "one", tmp_path / "two"))))
     assert 0 < (two - shipped).abs().max() < 0.01
@@ -160,7 +160,7 @@ def test_any_setting_can_be_changed():
         (lambda _: load_recipe("aesfa", ["loss.beauty=1"]), "loss.beauty"),
         (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 5"),
         (lambda _: load_recipe("live", ["loss.contrastive=1"]), "only for the aesfa network"),
-        (lambda _: initial.initial_network(load_recipe("live", ["weights=grin"]), None), "holds the grin network"),
+        (lambda _: initial.initial_network(load_recipe("live", ["model=grin"]), None), "holds the grin network"),
         (lambda empty: Folder(empty / "absent"), "absent: no such folder"),
         (lambda empty: Folder(empty).pick(np.random.default_rng(0)), "no readable picture"),
     ],

@@ -15,7 +15,8 @@ from aesfa.networks.network import Network
 Tensors = dict[str, Tensor]
 Program = Callable[[Network, Tensors], Tensors]
 
-COMPILED_LIMIT = 4  # Each compiled size keeps its working memory: for `aesfa`, about 300 MB a megapixel.
+# Each compiled size keeps its working memory: for `aesfa` about 300 MB a megapixel, and for `live` a tenth of that.
+COMPILED_LIMITS, COMPILED_LIMIT = {"live": 12}, 4
 
 
 class Runtime(Protocol):
@@ -52,7 +53,9 @@ class OpenVINORuntime:
     def __init__(self, network: Network) -> None:
         """The network is folded, and on levels."""
         self.network = network
-        self.compiled = lru_cache(COMPILED_LIMIT)(partial(compile_program, self.network))
+        self.compiled = lru_cache(COMPILED_LIMITS.get(network.NAME, COMPILED_LIMIT))(
+            partial(compile_program, self.network)
+        )
 
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:
         compiled = self.compiled(program, tuple((name, x.shape, x.dtype) for name, x in inputs.items()), dtype)

@@ -27,17 +27,17 @@ def parse() -> argparse.Namespace:
     add("--out", type=Path, required=True, metavar="DIR", help="folder for checkpoint and weights")
     add("--steps", type=positive, metavar="N", help="stretch or shrink the recipe to N steps")
     add("--minutes", type=float, metavar="X", help="skip ahead in the schedule as needed, to end in this time")
-    add("--weights", metavar="MODEL", help="fine-tune this model, with the recipe's last phase alone")
+    add("--model", metavar="MODEL", help="fine-tune this model, with the recipe's last phase alone")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting, such as loss.content=0.3")
     add_device_option(parser)
     return parser.parse_args()
 
 
 def recipe_for(args: argparse.Namespace) -> Recipe:
-    options = {"minutes": args.minutes, "weights": args.weights}
+    options = {"minutes": args.minutes, "model": args.model}
     changes = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in options.items() if value is not None]
     recipe = load_recipe(args.recipe, [*args.set, *changes])
-    if args.weights:
+    if args.model:
         recipe = recipe.model_copy(update={"phases": recipe.phases[-1:]})
     return recipe.lasting(args.steps) if args.steps else recipe
 

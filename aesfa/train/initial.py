@@ -25,11 +25,11 @@ def build_network(name: str, settings: dict[str, str]) -> Network:
 
 @torch.no_grad()
 def initial_network(recipe: Recipe, styles: Pictures) -> Network:
-    if recipe.weights:
-        network = load_network(recipe.weights)
+    if recipe.model:
+        network = load_network(recipe.model)
         if recipe.network != network.NAME:
             raise AesfaError(
-                f"{recipe.weights}: holds the {network.NAME} network, but the recipe is for {recipe.network}"
+                f"{recipe.model}: holds the {network.NAME} network, but the recipe is for {recipe.network}"
             )
         return network
     with torch.random.fork_rng(devices=[]):

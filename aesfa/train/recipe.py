@@ -55,7 +55,7 @@ class Phase(Settings, frozen=True):
 
 class Recipe(Settings, frozen=True):
     network: Literal["aesfa", "live", "grin"]
-    weights: str = ""
+    model: str = ""
     minutes: NonNegativeFloat = 0
     seed: NonNegativeInt = 0
     vgg: str = VGG16

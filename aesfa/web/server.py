@@ -56,7 +56,7 @@ def build(jobs: Jobs, webcam: Webcam, model: str | None) -> gr.Blocks:
 
 def serve(
     model: str | None,
-    weights: str | None,
+    published: str | None,
     device: str,
     precision: str,
     host: str | None,
@@ -68,7 +68,7 @@ def serve(
     for path in https or ():
         require_file(path)
     certificate, key = map(str, https) if https else (None, None)
-    jobs = Jobs(device, precision, weights)
+    jobs = Jobs(device, precision, published)
     jobs.models[model or defaults.MODEL]  # Weights that cannot be loaded end the command, and not each visit.
     webcam = Webcam(jobs.models)
     scripts = "".join((HERE / name).read_text("utf-8") for name in ("page.js", "webcam.js"))
