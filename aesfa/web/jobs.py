@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import gradio as gr
@@ -101,6 +101,7 @@ def paint(models: Models, job: Job, target: Path, flag: Path) -> Path:
     return target
 
 
+@lru_cache(16)  # It reads the whole file, and every change in the page asks again.
 def check_video(path: Path) -> Clip:
     clip = Clip(path)
     if clip.seconds > 60 * MAX_MINUTES:

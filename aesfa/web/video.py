@@ -1,6 +1,7 @@
 """The Video tab. It shows one painted frame until the whole video is asked for."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import gradio as gr
 
 from aesfa.errors import AesfaError
 from aesfa.gallery import EXAMPLE_CLIP
-from aesfa.media.images import write_image
+from aesfa.media.images import Pixels, write_image
 from aesfa.media.video_in import Clip
 from aesfa.web.jobs import MAX_FRAME, MAX_MINUTES, MAX_UPLOAD_GB, Job, Jobs, check_video
 from aesfa.web.panel import Panel, Values
@@ -16,6 +17,11 @@ from aesfa.web.widgets import ORIGINAL, notices, scratch_for, size_picker
 
 SIZES, CPU_SIZE = (256, 512, 720, 1024, 2048), 720
 LIMITS = f"Up to {MAX_UPLOAD_GB} GB, {MAX_MINUTES} minutes and {MAX_FRAME[0]}×{MAX_FRAME[1]}. The sound is kept."
+
+
+@lru_cache(4)
+def frame_at(source: Path, size: int | None, start: float) -> Pixels:
+    return Clip(source, size, start).first_frame()
 
 
 def video_tab(page: gr.Blocks, jobs: Jobs, panel: Panel, is_open: gr.Checkbox) -> None:
@@ -52,8 +58,8 @@ def video_tab(page: gr.Blocks, jobs: Jobs, panel: Panel, is_open: gr.Checkbox) -
         else:
             with scratch_for("preview", ".jpg") as file:
                 job = job_for(values)
-                model, style = jobs.models.resolve(job.choice, moving=True)
-                frame = Clip(job.source, job.size, job.start, job.end).first_frame()
+                model, style = jobs.models.resolve(job.choice, moving=not jobs.has_gpu)
+                frame = frame_at(job.source, job.size, job.start)
                 write_image(model.stylize(frame, style, **job.controls), file)
                 yield gr.Image(str(file), visible=True)
 
