@@ -9,9 +9,10 @@ from aesfa.media.images import Pixels
 Floats = NDArray[np.float32]
 
 GUIDE_SIDE, MOST_SHRINK = 120, 4  # Motion is found on frames that are shrunk towards this short side.
-KEPT = 0.74  # The share of the old paint that stays, where the scene is sure to be the same.
+KEPT = 0.7  # The share of the old paint that stays, where the scene is sure to be the same.
 SAME, DIFFERENT = 7.0, 20.0  # Changes in 8-bit levels that motion does not explain.
 STILL = 0.1  # In pixels. Following less motion than this would only blur.
+SOFTENING = 0.16  # The fine detail lost in moving by part of a pixel, which is put back. Much more would ring.
 CUT = 0.3  # If less than this share of the scene is the same, none of the old paint stays.
 
 
@@ -24,7 +25,7 @@ class Steadier:
     def __init__(self) -> None:
         self.flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self.flow.setFinestScale(0)
-        self.flow.setPatchStride(6)
+        self.flow.setPatchStride(5)
         self.flow.setGradientDescentIterations(6)
         self.last: tuple[Pixels, Pixels] | None = None
 
@@ -43,14 +44,16 @@ class Steadier:
         scale = np.divide(size, guide.shape[1::-1], dtype=np.float32)
         flow *= (cv2.magnitude(*cv2.split(flow)) * scale[0] > STILL)[..., None]
         red, green, blue = cv2.split(cv2.absdiff(guide, moved(old_guide, flow, cv2.INTER_LINEAR)))
-        change = cv2.dilate(cv2.blur(cv2.max(cv2.max(red, green), blue), (3, 3)), None).astype(np.float32)
+        change = cv2.blur(cv2.max(cv2.max(red, green), blue), (3, 3)).astype(np.float32)
         same = np.clip((DIFFERENT - change) / (DIFFERENT - SAME), 0, 1)
         if same.mean() < CUT:
             return painted
+        flow *= scale
+        old = moved(old_paint, cv2.resize(flow, size), cv2.INTER_CUBIC)
+        softening = SOFTENING * min(1, 4 * float(np.abs(flow - flow.round()).mean()))
+        old = cv2.addWeighted(old, 1 + softening, cv2.GaussianBlur(old, (3, 3), 0), -softening, 0)
         kept = cv2.resize(same * KEPT, size)
-        return cv2.blendLinear(
-            moved(old_paint, cv2.resize(flow * scale, size), cv2.INTER_CUBIC), painted, kept, 1 - kept
-        )
+        return cv2.blendLinear(old, painted, kept, 1 - kept)
 
 
 def moved(picture: Pixels, flow: Floats, interpolation: int) -> Pixels:
