@@ -10,7 +10,7 @@ run: .venv/.app
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/.dev browser
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

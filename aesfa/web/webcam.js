@@ -151,7 +151,7 @@ window.mirror = (() => {
     const now = performance.now(), size = sizeOf(own);
     if (own.period?.size !== size) own.period = { size, since: now, offered: 0, travel: [], paint: [] };
     const { since, offered, travel, paint } = own.period;
-    travel.push(travelMs);
+    travel.push(Math.max(0, travelMs));
     paint.push(paintMs);
     own.window = Math.min(10, 2 + Math.round(Math.min(...travel) / FRAME_MS));
     if (now - since < REVIEW_MS) return;
