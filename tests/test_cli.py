@@ -14,6 +14,7 @@ from PIL import Image
 from samples import OTHER_PAINTING, PAINTING, frames_of, picture, pixels, psnr, write_clip
 
 import aesfa
+from aesfa.train.recipe import load_recipe
 
 
 def tree(folder):
@@ -147,6 +148,14 @@ def test_benchmark(command):
     assert [row["model"] for row in rows] == ["aesfa", "live", "grin"]
     assert all(row[name]["median_ms"] > 0 for row in rows for name in ("ours", "eager_float32", "plain_export"))
     assert min(row["psnr_db"] for row in rows) >= 40
+
+
+def test_the_training_benchmark(command, monkeypatch):
+    monkeypatch.setattr("aesfa.benchmark.training.load_recipe", lambda name: load_recipe(name, ["crop=32", "batch=2"]))
+    monkeypatch.setattr("aesfa.benchmark.training.PAINTING_PERIOD", 1)
+    assert command("benchmark", "training", "--model", "live", "--json") == (0, [])
+    report = json.loads(command.out)
+    assert report["crop"] == 32 and min(report["samples_a_second"], report["plain_samples_a_second"]) > 0
 
 
 def test_evaluate(command, live):

@@ -31,7 +31,7 @@ class Format(NamedTuple):
     sound_encoder: str
 
 
-H264 = "libx264", {"crf": "20", "preset": "veryfast"}, "aac", "aac"
+H264 = "libx264", {"crf": "20", "preset": "superfast"}, "aac", "aac"
 INDEX_FIRST = {"movflags": "+faststart"}
 FORMATS = {
     ".mp4": Format("mp4", INDEX_FIRST, *H264),

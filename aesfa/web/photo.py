@@ -26,7 +26,7 @@ from aesfa.web.widgets import ORIGINAL, SAVE_FILE, SIZES, image_upload, notices,
 PREVIEWS_KEPT = 16
 THUMBNAIL_SIDE = 320
 AT_ONCE = 4
-FIRST_LOOK_SECONDS = 1.5
+LOOK_SECONDS = 1.5
 
 
 class Preview(NamedTuple):
@@ -45,8 +45,9 @@ def preview_of(source: str, size: int) -> Preview:
 
 
 class PhotoTab:
-    def __init__(self, jobs: Jobs, panel: Panel) -> None:
-        self.jobs, self.panel = jobs, panel
+    def __init__(self, jobs: Jobs, panel: Panel, cores_wanted: Callable[[], object]) -> None:
+        self.jobs, self.panel, self.cores_wanted = jobs, panel, cores_wanted
+        self.latest_request = 0.0
         self.result = gr.ImageSlider(
             label="Before and after",
             show_label=False,
@@ -57,7 +58,7 @@ class PhotoTab:
             elem_id="painted-photo",
         )
         with gr.Row(elem_classes="under-stage"):
-            self.photo = image_upload("Your photo: drop or paste", "photo", 140, str(EXAMPLE_PHOTO))
+            self.photo = image_upload("Drop or paste a photo", "photo", 140, str(EXAMPLE_PHOTO))
             with gr.Column(min_width=160):
                 self.size = size_picker("Size", SIZES, ORIGINAL)
                 self.download = gr.Button("Download", variant="primary")
@@ -86,6 +87,7 @@ class PhotoTab:
             elif not values[self.photo]:
                 yield None
             else:
+                self.latest_request = time.monotonic()
                 with notices():
                     model, style = self.jobs.models.resolve(self.panel.choice(values))
                     if values[self.panel.second] != NONE and not model.engine.network.HAS_BANDS:
@@ -109,9 +111,11 @@ class PhotoTab:
 
     def study_gallery(self, values: Values) -> None:
         """While the first visitor looks at the first picture, so that their clicks need not wait for it."""
-        time.sleep(FIRST_LOOK_SECONDS)
+        time.sleep(LOOK_SECONDS)
         for choice in self.each_painting(values):
-            self.jobs.models.resolve(choice)
+            time.sleep(max(0, self.latest_request + LOOK_SECONDS - time.monotonic()))
+            if not self.cores_wanted():
+                self.jobs.models.resolve(choice)
 
     def each_painting(self, values: Values) -> list[Choice]:
         return [Choice((painting.path,), model=self.panel.model_name(values)) for painting in PAINTINGS]

@@ -35,7 +35,7 @@ def build(jobs: Jobs, webcam: Webcam, model: str | None) -> gr.Blocks:
                 panel = Panel(model)
             with stage, gr.Tabs():
                 with gr.Tab("Photo") as first:
-                    photo = PhotoTab(jobs, panel)
+                    photo = PhotoTab(jobs, panel, lambda: webcam.streams)
                 with gr.Tab("Video") as second:
                     video_tab(page, jobs, panel, is_open[1])
                 with gr.Tab("Webcam") as third:
