@@ -70,13 +70,13 @@ class Painter:
 
     def __call__(self, photo: Pixels, unpainted: Pixels | None = None) -> Pixels:
         """`unpainted` is what shows where there is no paint, if that is not `photo` itself."""
-        return self.finish(*self.begin([photo], moving=False)[0], unpainted)
+        return self.finish(*self.begin([photo])[0], unpainted)
 
-    def begin(self, photos: Sequence[Pixels], *, moving: bool = True) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
+    def begin(self, photos: Sequence[Pixels]) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
         """The network's part. For each photo: itself, what the network saw of it, and each layer's paint."""
         photos = [np.ascontiguousarray(checked_pixels(photo)) for photo in photos]
         small = [shrunk(photo, self.stroke_size) for photo in photos]
-        paint = [layer.engine.paint(small, layer.kernels, moving=moving) for layer in self.layers]
+        paint = [layer.engine.paint(small, layer.kernels) for layer in self.layers]
         return list(zip(photos, small, zip(*paint, strict=True), strict=True))
 
     def finish(self, photo: Pixels, small: Pixels, paint: Sequence[Pixels], unpainted: Pixels | None = None) -> Pixels:

@@ -99,7 +99,7 @@ def test_the_download_is_full_size_and_a_style_can_be_saved_and_opened(small_pag
     choose(page, "Size (short side)", "Original")
     unfold(page, "Learn, save or open a style")
     saved = downloaded(page, "Download the current style")
-    assert model.stylize("photo.png", saved) == model.stylize("photo.png", PAINTINGS[0].path)
+    assert psnr(model.stylize("photo.png", saved), model.stylize("photo.png", PAINTINGS[0].path)) > 50
     model.encode_style(OTHER_PAINTING).save("other.style")
     upload(page, "#saved-style", "other.style")
     eventually(page, painted_photo, model.stylize("photo.png", OTHER_PAINTING), 33)

@@ -50,11 +50,6 @@ def test_the_fast_path_is_within_40_db(either, source, painting, width, height, 
     assert psnr(either.stream(style)(photo), wanted) >= 40
 
 
-def test_video_keeps_its_accuracy_on_graphics_of_pure_colours(model, style):
-    photo = np.array(picture(320, 240)) // 128 * 255
-    assert psnr(model.stream(style)(photo), exact(model, photo, style)) >= 40
-
-
 @settings(max_examples=5)
 @given(width=st.integers(1, 70), height=st.integers(2, 70))
 @example(width=2, height=1)

@@ -146,9 +146,9 @@ def test_a_loss_that_is_not_finite_never_reaches_the_weights(data, tmp_path):
 
 
 def test_any_setting_can_be_changed():
-    recipe = load_recipe("aesfa", ["batch=9", "loss.efdm=2", "photo_side=[64, 64]", "phases.1.crop=200", "vgg=a/b"])
+    recipe = load_recipe("aesfa", ["batch=9", "loss.steady=2", "photo_side=[64, 64]", "phases.1.crop=200", "vgg=a/b"])
     assert (recipe.batch, recipe.vgg, [phase.crop for phase in recipe.phases[:3]]) == (9, "a/b", [64, 200, 96])
-    assert {(phase.loss["efdm"], phase.photo_side) for phase in recipe.phases} == {(2, (64, 64))}
+    assert {(phase.loss["steady"], phase.photo_side) for phase in recipe.phases} == {(2, (64, 64))}
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_any_setting_can_be_changed():
         (lambda _: load_recipe("aesfa", ["batch=0"]), "aesfa: batch"),
         (lambda _: load_recipe("aesfa", ["bacth=2"]), "aesfa: bacth"),
         (lambda _: load_recipe("aesfa", ["loss.beauty=1"]), "loss.beauty"),
-        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 5"),
+        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 6"),
         (lambda _: load_recipe("live", ["loss.contrastive=1"]), "only for the aesfa network"),
         (lambda _: initial.initial_network(load_recipe("live", ["model=grin"]), None), "holds the grin network"),
         (lambda empty: Folder(empty / "absent"), "absent: no such folder"),

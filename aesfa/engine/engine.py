@@ -11,13 +11,10 @@ from torch import Tensor
 
 from aesfa import defaults
 from aesfa.engine import programs
-from aesfa.engine.int8 import with_int8_encoder
-from aesfa.engine.levels import folded_on_levels
 from aesfa.engine.runtimes import OpenVINORuntime, Runtime, TorchRuntime
 from aesfa.engine.tiles import paint_in_tiles
 from aesfa.errors import AesfaError
 from aesfa.media.images import Pixels
-from aesfa.networks.aesfa import AesFA
 from aesfa.networks.folds import folded
 from aesfa.networks.hardware import has_bfloat16, pick_device
 from aesfa.networks.network import Kernels, Network
@@ -40,7 +37,7 @@ class Engine:
         on_cpu = self.device.type == "cpu"
         self.dtype = torch.bfloat16 if precision == "auto" and has_bfloat16(self.device) else torch.float32
         self.torch = TorchRuntime(network, self.device)
-        self.runtime: Runtime = OpenVINORuntime(folded_on_levels(network)) if on_cpu else self.torch
+        self.runtime: Runtime = OpenVINORuntime(network) if on_cpu else self.torch
         self.batch, self.workers = (1, 1) if on_cpu else (GPU_BATCH, 2)
         """How many frames of a video to paint in one call, and how many such calls to have under way."""
 
@@ -49,35 +46,26 @@ class Engine:
         """Every painting has its own size and is seen once, so compiling for it would not pay."""
         return folded(self.network).to(self.device)
 
-    @cached_property
-    def video_runtime(self) -> Runtime:
-        """CPUs with bfloat16 also multiply 8-bit integers without overflow."""
-        fits = self.device.type == "cpu" and self.dtype == torch.bfloat16
-        if fits and isinstance(self.network, AesFA) and self.network.tolerates_int8:
-            return OpenVINORuntime(with_int8_encoder(self.network))
-        return self.runtime
-
     @torch.no_grad()
     def predict_kernels(self, painting: Pixels) -> Kernels:
         kernels = self.reader.predict_kernels(padded(painting).to(self.device).permute(0, 3, 1, 2) / 255)
         return {name: kernel.cpu().contiguous() for name, kernel in kernels.items()}
 
-    def paint(self, photos: Sequence[Pixels], kernels: Kernels, *, moving: bool = False) -> list[Pixels]:
-        """The photos are of one size. `moving` ones, the frames of a video, may be a little less exact."""
+    def paint(self, photos: Sequence[Pixels], kernels: Kernels) -> list[Pixels]:
+        """The photos are of one size."""
         height, width = photos[0].shape[:2]
         deviation = min(cv2.meanStdDev(photo)[1].max() for photo in photos)
         if deviation >= FLAT_DEVIATION:
             delicate = height * width < TINY_PIXELS or deviation < FAINT_DEVIATION
-            runtime = self.video_runtime if moving and not delicate else self.runtime
-            painted = self.run(runtime, photos, kernels, torch.float32 if delicate else self.dtype)
+            painted = self.run(photos, kernels, torch.float32 if delicate else self.dtype)
             return [np.ascontiguousarray(x[:height, :width].numpy()) for x in painted]
         if len(photos) > 1:
             return [self.paint([photo], kernels)[0] for photo in photos]
         flat = self.torch.run(programs.paint_flat, {"pixels": padded(photos[0][:1, :1]), **kernels}, torch.float32)
         return [np.tile(flat["painted"][0].float().mean((0, 1)).round().byte().numpy(), (height, width, 1))]
 
-    def run(self, runtime: Runtime, photos: Sequence[Pixels], kernels: Kernels, dtype: torch.dtype) -> Sequence[Tensor]:
-        batch, run = [padded(photo) for photo in photos], partial(runtime.run, dtype=dtype)
+    def run(self, photos: Sequence[Pixels], kernels: Kernels, dtype: torch.dtype) -> Sequence[Tensor]:
+        batch, run = [padded(photo) for photo in photos], partial(self.runtime.run, dtype=dtype)
         if self.device.type == "cuda" or len(batch) * batch[0][..., 0].numel() <= MAX_UNTILED_PIXELS:
             with suppress(torch.OutOfMemoryError):
                 pixels = torch.cat(batch) if len(batch) > 1 else batch[0]

@@ -4,16 +4,12 @@ bfloat16 holds every whole level exactly, but not a normalised one. The networks
 steps, so that one rounding would cost 15 dB more than all the others together.
 """
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor
 
 from aesfa.networks.colours import ImageNetColours
 from aesfa.networks.folds import folded
 from aesfa.networks.network import Network
-
-AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
 
 class Levels(ImageNetColours):
@@ -28,7 +24,7 @@ class Levels(ImageNetColours):
 
 
 @torch.no_grad()
-def folded_on_levels(network: AnyNetwork) -> AnyNetwork:
+def folded_on_levels(network: Network) -> Network:
     """For photos alone. It is the same function but for zero padding, which moves by less than half a level."""
     network = folded(network)
     levels = network.colours = Levels()

@@ -22,7 +22,7 @@ from openvino import opset1
 
 from aesfa.networks.network import EPSILON, instance_norm
 
-__all__ = ["ov", "quantised", "trace"]
+__all__ = ["ov", "trace"]
 
 PICTURE_AXES = np.array([2, 3], np.int64)
 
@@ -93,11 +93,6 @@ def node(value: Operand) -> ov.Node:
     if isinstance(value, Symbol):
         return value.node
     return ops.constant(np.ascontiguousarray(torch.as_tensor(value).detach(), np.float32))
-
-
-def quantised(x: Operand, lowest: Operand, highest: Operand, levels: int) -> Symbol:
-    """OpenVINO runs a convolution of two such values in integers."""
-    return Symbol(ops.fake_quantize(node(x), *map(node, (lowest, highest) * 2), levels))
 
 
 def pair(value: int | Sequence[int]) -> list[int]:

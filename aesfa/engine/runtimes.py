@@ -51,8 +51,7 @@ class OpenVINORuntime:
     """Compiles once for each program and set of input shapes. Kernels are inputs, so a new painting costs nothing."""
 
     def __init__(self, network: Network) -> None:
-        """The network is folded, and on levels."""
-        self.network = network
+        self.network = folded_on_levels(network)
         self.compiled = lru_cache(COMPILED_LIMITS.get(network.NAME, COMPILED_LIMIT))(
             partial(compile_program, self.network)
         )

@@ -55,7 +55,6 @@ class Network(nn.Module):
         self.colours = ImageNetColours()
         self.settings: dict[str, str] = {}
         """The arguments that build this network again."""
-        self.tolerates_int8 = False
 
     def calibrate(self, paintings: Tensor) -> None:
         """Before training, fits whatever scales the network keeps to a sample of paintings."""

@@ -54,7 +54,6 @@ def read_folder(folder: Path) -> tuple[Network, dict[str, Tensor]]:
         if version != FORMAT_VERSION or name not in NETWORKS:
             raise AesfaError(f"{folder}: network {name!r} in format {version!r} needs a newer aesfa")
         network = NETWORKS[name](**({"vgg": str(config["vgg"])} if "vgg" in config else {}))
-        network.tolerates_int8 = config.get("tolerates_int8") is True
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AesfaError(f"{folder / CONFIG}: not the configuration of an aesfa model") from error
     try:
