@@ -18,6 +18,7 @@ from aesfa.media.images import SUFFIXES, files_under, on_white, read_image
 from aesfa.model import Model
 from aesfa.networks.colours import ImageNetColours
 from aesfa.networks.vgg import VGG, VGG16
+from aesfa.train.augment import to_batch
 from aesfa.train.paper_losses import mean_and_deviation
 
 
@@ -88,7 +89,7 @@ def square(path: Path, size: int) -> Image.Image:
 
 
 def as_tensor(image: Image.Image) -> Tensor:
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1)[None] / 255
+    return to_batch([np.asarray(image)])
 
 
 def ssim(first: Image.Image, second: Image.Image) -> float:

@@ -10,7 +10,7 @@ from aesfa import defaults
 from aesfa.engine.engine import Engine
 from aesfa.errors import AesfaError, AesfaWarning, check_range
 from aesfa.gallery import practice_photos
-from aesfa.media.images import Picture, on_white, read_image, resized, size_for
+from aesfa.media.images import Picture, no_larger_than, on_white, read_image
 from aesfa.style import Style
 from aesfa.train.refine import Pupil, judged, practice_loop
 
@@ -29,7 +29,7 @@ class Practice:
         self.base, self.plain, self.seconds = engine.network, plain, seconds
         self.pupil = Pupil(engine.network, plain.kernels).to(engine.device)
         images = (on_white(read_image(photo)) for photo in [*practice_photos(), *photos])
-        small = [resized(image, size_for(*image.size, min(PHOTO_SIDE, *image.size))) for image in images]
+        small = [no_larger_than(image, PHOTO_SIDE) for image in images]
         self.loop = practice_loop(self.pupil, painting, small, seconds)
         self.first_loss = judged(self.loop)
 

@@ -18,6 +18,7 @@ from aesfa.gallery import EXAMPLE_PHOTO, PAINTINGS
 from aesfa.media.images import Pixels, check_size, read_image
 from aesfa.model import Model, load
 from aesfa.networks.network import Network
+from aesfa.train.augment import to_batch
 
 WARM_UP = 2
 PAN = 3  # Pixels a frame. A stream has more to do when the scene moves.
@@ -105,7 +106,7 @@ def at_size(models: dict[str, Model], width: int, height: int, runs: int) -> lis
             Timing(median_ms=statistics.median(ms), fastest_ms=min(ms), slowest_ms=max(ms))
             for ms in zip(*times[WARM_UP:], strict=True)
         )
-        error = as_tensor(np.array(model.stream(style, stroke_size=1)(frame))) - plain(tensor).clamp(0, 1)
+        error = as_tensor(model.stream(style, stroke_size=1)(frame)) - plain(tensor).clamp(0, 1)
         return Row(
             model=name,
             width=width,
@@ -131,7 +132,7 @@ def eager_form(model: Model, kernels: dict[str, Tensor]) -> Callable[[Tensor], T
 
 
 def as_tensor(frame: Pixels) -> Tensor:
-    return (torch.tensor(frame).permute(2, 0, 1)[None] / 255).contiguous()
+    return to_batch([frame]).contiguous()
 
 
 def milliseconds(run: Callable, given: object) -> float:

@@ -180,6 +180,10 @@ def resized(image: Image.Image, size: tuple[int, int]) -> Image.Image:
     return image if image.size == size else image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
 
 
+def no_larger_than(image: Image.Image, short_side: int) -> Image.Image:
+    return resized(image, size_for(*image.size, min(short_side, *image.size)))
+
+
 def write_image(image: Image.Image, path: Path) -> None:
     options = WRITE_OPTIONS[path.suffix.lower()]
     with replacing(path) as partial:

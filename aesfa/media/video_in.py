@@ -61,9 +61,9 @@ class Clip:
         with self.open() as container:
             stream = self.video_of(container)
             self.rate = stream.guessed_rate or Fraction(25)
-            self.native_size = stream.codec_context.width, stream.codec_context.height
-            if all(self.native_size):  # Before decoding a frame of that size.
-                check_size(*self.native_size, path)
+            stated_size = stream.codec_context.width, stream.codec_context.height
+            if all(stated_size):  # Before decoding a frame of that size.
+                check_size(*stated_size, path)
             times, origin, last = self.survey(container, stream)
         self.seconds = float(last - origin)
         if not (isinstance(start, Real) and start >= 0 and (end is None or (isinstance(end, Real) and end > start))):

@@ -57,11 +57,8 @@ def hub_error(repository: str, error: BaseException) -> AesfaError:
     elif status in (401, 403):
         problem = "the Hub refused your token; run `hf auth login`, or set HF_TOKEN"
     elif status:
-        problem = (
-            f"the Hub answered {status}: {getattr(failure, 'server_message', None) or 'no reason given'}".splitlines()[
-                0
-            ]
-        )
+        reason = getattr(failure, "server_message", None) or "no reason given"
+        problem = f"the Hub answered {status}: {reason.splitlines()[0]}"
     else:
         problem = f"the Hub cannot be reached; check the network ({cause_of(error.__cause__ or error)})"
     return AesfaError(f"{repository}: {problem}")

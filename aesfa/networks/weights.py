@@ -23,6 +23,10 @@ FORMAT_VERSION = 1
 NETWORKS: dict[str, type[Network]] = {network.NAME: network for network in (AesFA, Live, GrIN)}
 
 
+def build_network(name: str, settings: dict[str, str]) -> Network:
+    return NETWORKS[name](**settings)
+
+
 def save_network(network: Network, folder: Path) -> None:
     tensors = {name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()}
     config = {"format_version": FORMAT_VERSION, "network": network.NAME, **network.settings}
@@ -53,7 +57,7 @@ def read_folder(folder: Path) -> tuple[Network, dict[str, Tensor]]:
         version, name = config["format_version"], config["network"]
         if version != FORMAT_VERSION or name not in NETWORKS:
             raise AesfaError(f"{folder}: network {name!r} in format {version!r} needs a newer aesfa")
-        network = NETWORKS[name](**({"vgg": str(config["vgg"])} if "vgg" in config else {}))
+        network = build_network(name, {"vgg": str(config["vgg"])} if "vgg" in config else {})
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AesfaError(f"{folder / CONFIG}: not the configuration of an aesfa model") from error
     try:

@@ -16,7 +16,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from aesfa.errors import AesfaError, cause_of
-from aesfa.media.images import on_white, read_image, resized, size_for, write_image
+from aesfa.media.images import no_larger_than, on_white, read_image, write_image
 from aesfa.networks.locate import hub_error
 from aesfa.terminal import exit_status
 
@@ -98,7 +98,7 @@ def store(pictures: Iterable[tuple[str, bytes]], folder: Path) -> None:
             except (AesfaError, OSError, Image.DecompressionBombError):
                 tqdm.write(f"{name}: skipped, as it cannot be read")
                 continue
-            write_image(resized(image, size_for(*image.size, min(SIDE, *image.size))), target)
+            write_image(no_larger_than(image, SIDE), target)
 
 
 def done(download: Path) -> Path:

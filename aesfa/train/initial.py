@@ -12,15 +12,11 @@ from aesfa.networks.grin import GrIN
 from aesfa.networks.live import CELL, HIGH, Live
 from aesfa.networks.network import Network
 from aesfa.networks.octave import OctConv
-from aesfa.networks.weights import NETWORKS, load_network
+from aesfa.networks.weights import build_network, load_network
 from aesfa.train.data import Pictures
 from aesfa.train.recipe import Recipe
 
 CALIBRATION_PAINTINGS = 128
-
-
-def build_network(name: str, settings: dict[str, str]) -> Network:
-    return NETWORKS[name](**settings)
 
 
 @torch.no_grad()

@@ -16,11 +16,11 @@ from aesfa.errors import AesfaError
 from aesfa.files import replacing
 from aesfa.media.images import write_image
 from aesfa.networks.locate import TENSORS
-from aesfa.networks.weights import read_tensors, save_network
+from aesfa.networks.weights import build_network, read_tensors, save_network
 from aesfa.train.augment import to_square
 from aesfa.train.batches import Batches
 from aesfa.train.data import Pictures
-from aesfa.train.initial import build_network, initial_network
+from aesfa.train.initial import initial_network
 from aesfa.train.loop import Loop
 from aesfa.train.recipe import Recipe
 

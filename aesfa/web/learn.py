@@ -10,7 +10,7 @@ from aesfa import defaults
 from aesfa.errors import AesfaError
 from aesfa.web.panel import SAVED, Panel, Values
 from aesfa.web.photo import PhotoTab, preview_of
-from aesfa.web.widgets import SAVE_FILE, notices, scratch_for
+from aesfa.web.widgets import ORIGINAL, SAVE_FILE, notices, scratch_for
 
 LONGEST_SECONDS, AT_ONCE = 300, 1
 SHOW_EVERY_SECONDS = 3
@@ -39,7 +39,7 @@ def add_learning(page: gr.Blocks, panel: Panel, tab: PhotoTab) -> None:
             with scratch_for(choice.paintings[0], ".style") as file:
                 learners.add(request.session_hash)
                 model, shown = models[models.name_for(choice, moving=True)], time.monotonic()
-                photos = [preview_of(source, 0).photo] if source else []
+                photos = [preview_of(source, ORIGINAL).photo] if source else []
                 practice = model.practise(choice.paintings[0], seconds=values[seconds], photos=photos)
                 for left in practice:
                     if request.session_hash not in learners:

@@ -151,6 +151,5 @@ def repaint(stream: Paint, jpeg: bytes) -> bytes:
         frame = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, Image.DecompressionBombError) as error:
         raise AesfaError("A frame from the camera could not be read.") from error
-    return cv2.imencode(".jpg", cv2.cvtColor(stream(frame), cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 88])[
-        1
-    ].tobytes()
+    painted = cv2.cvtColor(stream(frame), cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", painted, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
