@@ -75,7 +75,9 @@ def moments_loss(painted: list[Texture], target: list[Texture]) -> Tensor:
 
 @torch.no_grad()
 def polar(matrix: Tensor) -> Tensor:
-    """The nearest matrix with orthonormal columns, by Newton-Schulz steps: many times faster than an SVD."""
+    """The nearest matrix whose singular values are 1, by Newton-Schulz steps: many times faster than an SVD."""
+    if matrix.shape[1] < matrix.shape[2]:
+        return polar(matrix.mT).mT
     x = matrix / (matrix.norm(dim=(1, 2), keepdim=True) + 1e-8)
     for a, b, c in POLAR_STEPS:
         gram = x.mT @ x
