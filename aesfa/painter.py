@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import chain, islice
 from numbers import Real
+from operator import call
 from typing import NamedTuple, TypedDict
 
 import numpy as np
@@ -70,14 +72,17 @@ class Painter:
 
     def __call__(self, photo: Pixels, unpainted: Pixels | None = None) -> Pixels:
         """`unpainted` is what shows where there is no paint, if that is not `photo` itself."""
-        return self.finish(*self.begin([photo])[0], unpainted)
+        photo, small = self.seen(photo)
+        return self.finish(photo, small, self.paint([small])[0], unpainted)
 
-    def begin(self, photos: Sequence[Pixels]) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
-        """The network's part. For each photo: itself, what the network saw of it, and each layer's paint."""
-        photos = [np.ascontiguousarray(checked_pixels(photo)) for photo in photos]
-        small = [shrunk(photo, self.stroke_size) for photo in photos]
-        paint = [layer.engine.paint(small, layer.kernels) for layer in self.layers]
-        return list(zip(photos, small, zip(*paint, strict=True), strict=True))
+    def seen(self, photo: Pixels) -> tuple[Pixels, Pixels]:
+        """The photo, and what the network sees of it."""
+        photo = np.ascontiguousarray(checked_pixels(photo))
+        return photo, shrunk(photo, self.stroke_size)
+
+    def paint(self, small: Sequence[Pixels]) -> list[Sequence[Pixels]]:
+        """The network's part: for each photo, each layer's paint."""
+        return list(zip(*(layer.engine.paint(small, layer.kernels) for layer in self.layers), strict=True))
 
     def finish(self, photo: Pixels, small: Pixels, paint: Sequence[Pixels], unpainted: Pixels | None = None) -> Pixels:
         result = unpainted = photo if unpainted is None else unpainted
@@ -96,19 +101,27 @@ class Stream:
         self.steadiers = [Steadier() for _ in painter.layers]
 
     def __call__(self, frame: Pixels) -> Pixels:
-        return self.finish(*self.painter.begin([frame])[0])
+        frame, small = self.painter.seen(frame)
+        with ThreadPoolExecutor(1) as helper:
+            following = helper.submit(self.follow, small)
+            paint = self.painter.paint([small])[0]
+        return self.painter.finish(frame, small, list(map(call, following.result(), paint)))
 
     def map(self, frames: Iterable[Pixels]) -> Generator[Pixels, None, None]:
         """The same as a call for each frame, but working ahead, and on a GPU in batches. Frames are of one size."""
+
+        def begin(batch: list[Pixels]) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:
+            whole, small = zip(*map(self.painter.seen, batch), strict=True)
+            return list(zip(whole, small, self.painter.paint(small), strict=True))
+
         engine, remaining = self.painter.layers[0].engine, iter(frames)
         batches = iter(lambda: list(islice(remaining, engine.batch)), [])
-        with closing(in_order(self.painter.begin, batches, engine.workers)) as begun:
-            for batch in begun:
-                yield from (self.finish(*frame) for frame in batch)
+        with closing(in_order(begin, batches, engine.workers)) as begun:
+            for frame, small, paint in chain.from_iterable(begun):
+                yield self.painter.finish(frame, small, list(map(call, self.follow(small), paint)))
 
-    def finish(self, frame: Pixels, small: Pixels, paint: Sequence[Pixels]) -> Pixels:
-        steadied = [steady(small, painted) for steady, painted in zip(self.steadiers, paint, strict=True)]
-        return self.painter.finish(frame, small, steadied)
+    def follow(self, small: Pixels) -> list[Callable[[Pixels], Pixels]]:
+        return [steadier.follow(small) for steadier in self.steadiers]
 
 
 def share_by(mask: Picture | None) -> Callable[[int, int], float | NDArray[np.float32]]:

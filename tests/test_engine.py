@@ -137,13 +137,13 @@ def test_device_order(monkeypatch, cuda, mps, chosen):
 def test_tiles_leave_no_seam(each_model):
     engine, photo, style = each_model.engine, np.array(picture(328, 232)), each_model.encode_style(PAINTING, size=128)
 
-    def tiled(dtype, storage):
+    def tiled(dtype):
         run = partial(engine.runtime.run, dtype=dtype)
-        return paint_in_tiles(run, engine.network, padded(photo), style.kernels, storage, side=216)[0].numpy()
+        return paint_in_tiles(run, engine.network, padded(photo), style.kernels, dtype, side=216)[0].numpy()
 
     wanted = exact(each_model, photo, style)
-    assert np.abs(tiled(torch.float32, torch.float32) - wanted).max() < 1
-    assert psnr(tiled(engine.dtype, torch.float16), wanted) >= 40
+    assert np.abs(tiled(torch.float32) - wanted).max() < 1
+    assert psnr(tiled(engine.dtype), wanted) >= 40
 
 
 def test_a_large_picture_is_tiled(live):

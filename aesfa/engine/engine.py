@@ -70,8 +70,7 @@ class Engine:
             with suppress(torch.OutOfMemoryError):
                 pixels = torch.cat(batch) if len(batch) > 1 else batch[0]
                 return run(programs.paint, {"pixels": pixels, **kernels})["painted"].unbind()
-        storage = torch.float16 if dtype == torch.bfloat16 else dtype  # NumPy, and so OpenVINO, has no bfloat16.
-        return [paint_in_tiles(run, self.network, pixels, kernels, storage)[0] for pixels in batch]
+        return [paint_in_tiles(run, self.network, pixels, kernels, dtype)[0] for pixels in batch]
 
     def paint_bands(self, photo: Pixels, kernels: Kernels) -> list[Pixels]:
         painted = self.torch.run(programs.paint_bands, {"pixels": padded(photo), **kernels}, self.dtype)["painted"]

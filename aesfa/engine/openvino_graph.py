@@ -22,9 +22,10 @@ from openvino import opset1
 
 from aesfa.networks.network import EPSILON, instance_norm
 
-__all__ = ["ov", "trace"]
+__all__ = ["TYPES", "ov", "trace"]
 
 PICTURE_AXES = np.array([2, 3], np.int64)
+TYPES = {torch.uint8: ov.Type.u8, torch.bfloat16: ov.Type.bf16, torch.float32: ov.Type.f32}
 
 
 class Symbol:
@@ -83,7 +84,7 @@ class Symbol:
         return Symbol(ops.round(self.node))
 
     def to(self, dtype: torch.dtype) -> "Symbol":
-        return Symbol(ops.convert(self.node, torch.empty(0, dtype=dtype).numpy().dtype))
+        return Symbol(ops.convert(self.node, TYPES[dtype]))
 
 
 Operand = Symbol | Tensor | float
@@ -160,7 +161,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., ov.Node]] = {
 
 def trace(function: Callable[[Any], Mapping[str, Any]], examples: Mapping[str, Tensor]) -> ov.Model:
     """A model with `function`'s named inputs and outputs, for inputs of the examples' shapes and types."""
-    inputs = {name: ops.parameter(list(x.shape), x.numpy().dtype) for name, x in examples.items()}
+    inputs = {name: ops.parameter(list(x.shape), TYPES[x.dtype]) for name, x in examples.items()}
     outputs = {name: x.node for name, x in function({name: Symbol(x) for name, x in inputs.items()}).items()}
     for name, value in (inputs | outputs).items():
         value.output(0).set_names({name})

@@ -52,27 +52,20 @@ def paint_bands(network: Network, inputs: Tensors) -> Tensors:
 
 @dataclass(frozen=True)
 class Advance:
-    """Takes a tile through one segment: to features that are stored as `dtype`, or from the last one to pixels."""
+    """Takes a tile through one segment: from the last one to pixels, and otherwise to features stored as `dtype`.
+
+    It then goes on as far as the next segment's normalisations, and gives their inputs' moments in each block of pixels.
+    """
 
     segment: int
     dtype: torch.dtype
-
-    def __call__(self, network: Network, inputs: Tensors) -> Tensors:
-        segments = network.segments()
-        features = segments[self.segment](features_in(network, inputs), inputs, partial(normalised, inputs))
-        if self.segment == len(segments) - 1:
-            return as_pixels(network.picture(features, inputs))
-        return {f"next.{index}": x.permute(0, 2, 3, 1).to(self.dtype) for index, x in enumerate(features)}
-
-
-@dataclass(frozen=True)
-class Measure:
-    """Takes a tile as far as a segment's normalisations, and gives their inputs' moments in each block of pixels."""
-
-    segment: int
     blocks_down: int
 
     def __call__(self, network: Network, inputs: Tensors) -> Tensors:
+        segment, *following = network.segments()[self.segment :]
+        features = segment(features_in(network, inputs), inputs, partial(normalised, inputs))
+        if not following:
+            return as_pixels(network.picture(features, inputs))
         found: Tensors = {}
 
         def watch(name: str, x: Tensor) -> Tensor:
@@ -83,13 +76,13 @@ class Measure:
             found[f"{name}/pivot"] = pivot
             found[f"{name}/first"] = means.permute(0, 2, 3, 1)
             found[f"{name}/second"] = F.avg_pool2d(centred * centred, block).permute(0, 2, 3, 1)
-            if len(found) == 3 * network.NORMS[self.segment]:
+            if len(found) == 3 * network.NORMS[self.segment + 1]:
                 raise FarEnough
             return x
 
         with suppress(FarEnough):
-            network.segments()[self.segment](features_in(network, inputs), inputs, watch)
-        return found
+            following[0](features, inputs, watch)
+        return found | {f"next.{index}": x.permute(0, 2, 3, 1).to(self.dtype) for index, x in enumerate(features)}
 
 
 class FarEnough(Exception):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from aesfa.engine.levels import folded_on_levels
-from aesfa.engine.openvino_graph import ov, trace
+from aesfa.engine.openvino_graph import TYPES, ov, trace
 from aesfa.networks.network import Network
 
 Tensors = dict[str, Tensor]
@@ -58,10 +58,13 @@ class OpenVINORuntime:
 
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:
         compiled = self.compiled(program, tuple((name, x.shape, x.dtype) for name, x in inputs.items()), dtype)
-        arrays = [x.contiguous().numpy() for x in inputs.values()]
+        # NumPy has no bfloat16, so tensors cross as bytes.
+        arrays = [x.flatten().contiguous().view(torch.uint8).numpy() for x in inputs.values()]
+        given = [ov.Tensor(array, ov.Shape(x.shape), TYPES[x.dtype]) for array, x in zip(arrays, inputs.values(), strict=True)]
         # A request of its own makes each call safe beside other threads.
-        outputs = compiled.create_infer_request().infer(arrays, share_inputs=True, share_outputs=True)
-        return {port.any_name: torch.from_numpy(x) for port, x in outputs.items()}
+        outputs = compiled.create_infer_request().infer(given, share_inputs=True, share_outputs=True)
+        kinds = {kind: dtype for dtype, kind in TYPES.items()}
+        return {port.any_name: torch.from_numpy(x).view(kinds[port.element_type]) for port, x in outputs.items()}
 
 
 @torch.inference_mode()

@@ -4,15 +4,17 @@ Tiles share the whole picture's statistics, and each segment's statistics depend
 goes through one segment at a time, and only the few features between two segments are stored whole.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from aesfa.engine.programs import STORED, Advance, Measure
+from aesfa.engine.programs import STORED, Advance
 from aesfa.engine.runtimes import Program, Tensors
 from aesfa.networks.network import EPSILON, Network
 
@@ -56,41 +58,49 @@ def paint_in_tiles(
     height, width = pixels.shape[1:3]
     tiles = list(product(spans(height, side, network.HALO), spans(width, side, network.HALO)))
     tile_height = tiles[0][0].read.stop
-    whole, known = {"pixels": pixels}, dict(kernels)
-
-    def each_tile(program: Program) -> Iterator[tuple[Span, Span, Tensors]]:
+    whole, known = {"pixels": pixels}, kernels
+    for segment in range(len(network.NORMS)):
+        program = Advance(segment, storage, tile_height // network.STEP)
+        following: Tensors = {}
+        statistics = Statistics()
         for rows, columns in tiles:
             own = {name: part(x, rows.read, columns.read, height // x.shape[1]) for name, x in whole.items()}
-            yield rows, columns, run(program, own | known)
-
-    for segment, norms in enumerate(network.NORMS):
-        if norms:
-            known |= statistics(each_tile(Measure(segment, tile_height // network.STEP)))
-        following: Tensors = {}
-        for rows, columns, results in each_tile(Advance(segment, storage)):
-            for index, x in enumerate(results.values()):
+            results = run(program, own | known)
+            statistics.add(results, rows, columns)
+            for index, x in enumerate(x for name, x in results.items() if "/" not in name):
                 name, shrink = f"{STORED}{index}", tile_height // x.shape[1]
                 if name not in following:
-                    following[name] = x.new_empty(1, height // shrink, width // shrink, x.shape[3])
+                    following[name] = large(x.dtype, 1, height // shrink, width // shrink, x.shape[3])
                 part(following[name], rows.own, columns.own, shrink).copy_(part(x, rows.inside, columns.inside, shrink))
-        whole = following
+        whole, known = following, kernels | statistics.of_the_whole()
     return whole[f"{STORED}0"]
 
 
-def statistics(tiles: Iterator[tuple[Span, Span, Tensors]]) -> Tensors:
-    """The mean and the reciprocal deviation of the whole, from each tile's `Measure`."""
-    sums: dict[str, list[Tensor]] = defaultdict(list)
-    for rows, columns, found in tiles:
-        for name in {key.partition("/")[0] for key in found}:
+def large(dtype: torch.dtype, *shape: int) -> Tensor:
+    """NumPy asks for huge pages, which are several times faster to write for the first time."""
+    return torch.from_numpy(np.empty(math.prod(shape) * dtype.itemsize, np.uint8)).view(dtype).view(shape)
+
+
+class Statistics:
+    """Sums the moments that `Advance` finds in each tile."""
+
+    def __init__(self) -> None:
+        self.sums: dict[str, list[Tensor]] = defaultdict(list)
+
+    def add(self, found: Tensors, rows: Span, columns: Span) -> None:
+        for name in (key.removesuffix("/pivot") for key in found if key.endswith("/pivot")):
             pivot = found[f"{name}/pivot"].double().flatten()
             blocks = (found[f"{name}/{moment}"] for moment in ("first", "second"))
             first, second = (part(x, rows.inside, columns.inside, Network.STEP).float() for x in blocks)
             count = torch.full_like(pivot, first[..., 0].numel())
-            a, b = (x.sum((0, 1, 2)).double() for x in (first, second))
-            sums[name].append(torch.stack([count, a, b + 2 * a * pivot - count * pivot**2]))
-    known = {}
-    for name, parts in sorted(sums.items()):
-        count, total, squares = torch.stack(parts).sum(0).view(3, 1, -1, 1, 1)
-        variance = (squares / count - (total / count) ** 2).clamp(min=0)
-        known[f"{name}.mean"], known[f"{name}.scale"] = (total / count).float(), (variance + EPSILON).rsqrt().float()
-    return known
+            a, b = (x.sum(1).sum((0, 1)).double() for x in (first, second))
+            self.sums[name].append(torch.stack([count, a, b + 2 * a * pivot - count * pivot**2]))
+
+    def of_the_whole(self) -> Tensors:
+        """Each mean and reciprocal deviation."""
+        known = {}
+        for name, parts in self.sums.items():
+            count, total, squares = torch.stack(parts).sum(0).view(3, 1, -1, 1, 1)
+            variance = (squares / count - (total / count) ** 2).clamp(min=0)
+            known |= {f"{name}.mean": (total / count).float(), f"{name}.scale": (variance + EPSILON).rsqrt().float()}
+        return known

@@ -45,7 +45,7 @@ class Network(nn.Module):
     STEP = 8
     NAME: ClassVar[str]
     HALO: ClassVar[int]
-    """No segment's output depends on an input that is further away, in pixels of the photo."""
+    """How far a segment reaches, in pixels of the photo, with the next one's layers before its normalisations."""
     NORMS: ClassVar[tuple[int, ...]]
     """How many tensors each segment normalises. None of those in a segment depends on another."""
     HAS_BANDS: ClassVar[bool] = True
