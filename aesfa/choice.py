@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -33,14 +34,23 @@ class Choice:
 
 
 class Models:
-    """Loads each model once, when it is first wanted. `source` is a folder or Hub id from `aesfa publish`."""
+    """Loads each model once, when it is first wanted. `source` is a folder or Hub id from `aesfa publish`.
 
-    def __init__(self, device: str, precision: str, source: str | None = None) -> None:
-        self.device, self.precision, self.source = device, precision, source
+    `refined` names saved styles that stand in for paintings, with the weights that they were made for.
+    """
+
+    def __init__(
+        self, device: str, precision: str, source: str | None = None, refined: Mapping[Path, Path] | None = None
+    ) -> None:
+        self.device, self.precision, self.source, self.refined = device, precision, source, refined or {}
         self.on_cpu = pick_device(device).type == "cpu"
         self.loaded: dict[str, Model] = {}
         self.loading = threading.Lock()
-        self.encoded = lru_cache(STYLES_KEPT)(lambda model, path, size: model.encode_style(path, size=size))
+        self.encoded = lru_cache(STYLES_KEPT)(self.encode)
+
+    def encode(self, model: Model, painting: Path, size: int) -> Style:
+        ready = read_style(self.refined[painting]) if painting in self.refined else None
+        return model.encode_style(ready if ready and ready.weights_id == model.weights_id else painting, size=size)
 
     def __getitem__(self, name: str) -> Model:
         with self.loading:

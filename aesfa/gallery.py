@@ -24,6 +24,11 @@ class Painting(NamedTuple):
         return ASSETS / "styles" / self.file
 
     @property
+    def refined(self) -> Path:
+        """Its saved style, refined for the shipped `live` weights."""
+        return ASSETS / "refined" / Path(self.file).with_suffix(".style")
+
+    @property
     def credit(self) -> str:
         return f"{self.artist}, {self.title}, {self.year}"
 

@@ -32,10 +32,15 @@ class Style:
     def save(self, path: StrPath) -> None:
         """Writes a file that is accepted wherever a painting is."""
         parts = ((KERNELS, self.kernels), (CHANGES, self.changes))
-        tensors = {prefix + name: x.contiguous().clone() for prefix, part in parts for name, x in part.items()}
+        tensors = {prefix + name: stored(x) for prefix, part in parts for name, x in part.items()}
         facts = {"format": FORMAT, "version": FORMAT_VERSION, "network": self.network, "weights": self.weights_id}
         with replacing(Path(path)) as partial:
             partial.write_bytes(safetensors.torch.save(tensors, facts))
+
+
+def stored(x: Tensor) -> Tensor:
+    """In half precision if that loses nothing, as with a refined style."""
+    return (x.half() if x.half().to(x.dtype).equal(x) else x).contiguous().clone()
 
 
 def read_style(path: StrPath) -> Style | None:

@@ -8,6 +8,7 @@ from samples import psnr
 import aesfa
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.folds import folded
+from aesfa.networks.colours import PALETTE
 from aesfa.networks.grin import CHANNELS, GraphLayers
 from aesfa.networks.network import instance_norm
 from aesfa.networks.weights import load_network
@@ -44,11 +45,14 @@ def test_a_tiles_halo_covers_all_that_a_segment_depends_on(each_model):
     network, width = each_model.engine.network, 256
     x = [torch.rand(1, 3, 16, width, generator=torch.manual_seed(0))]
     kernels = {name: kernel.detach() for name, kernel in network.predict_kernels(x[0]).items()}
-    for segment, norms in zip(segments := network.segments(), network.NORMS, strict=True):
+    segments = network.segments()
+    for segment, following, norms in zip(segments, [*segments[1:], None], network.NORMS, strict=True):
         given, seen = [part.detach().requires_grad_() for part in x], []
         x = segment(given, kernels, lambda name, features, seen=seen: seen.append(name) or features)
         assert len(seen) == norms
-        outputs = [network.picture(x, kernels)] if segment is segments[-1] else x
+        outputs = list(x) if following else [network.picture(x, kernels)]
+        if following:
+            following(x, kernels, lambda _, features, outputs=outputs: outputs.append(features) or features)
         middle = sum(y[..., y.shape[3] // 2 : y.shape[3] * 17 // 32].square().sum() for y in outputs)
         for gradient in torch.autograd.grad(middle, given):
             columns = gradient.abs().sum((0, 1, 2)).nonzero() * (width // gradient.shape[3])
@@ -68,8 +72,9 @@ def test_graph_layers_by_equations_7_to_9():
 
 def test_grin_by_equation_10_and_without_its_graph_at_inference(grin):
     network = grin.engine.network
-    content, painting = torch.tensor([1.0, 3]).expand(1, CHANNELS, 1, 2), torch.tensor([4.0, 10]).expand(1, CHANNELS, 2)
-    restyled = network.restyle([content], network.predict(painting), instance_norm)  # Mean 7, deviation 3.
+    content, painting = torch.tensor([1.0, 3]).expand(1, CHANNELS, 1, 2), torch.tensor([4.0, 10]).repeat(1, CHANNELS)
+    description = torch.cat([painting, torch.zeros(1, PALETTE)], 1)
+    restyled = network.restyle([content], network.predict(description), instance_norm)  # Mean 7, deviation 3.
     assert restyled[0, 0, 0].tolist() == pytest.approx([4, 10], rel=1e-4)
     both = torch.rand(2, 3, 32, 32, generator=torch.manual_seed(0))
     assert torch.allclose(

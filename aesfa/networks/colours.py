@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+PALETTE, PALETTE_FLOOR = 3 + 9, 2e-3
+
 
 class ImageNetColours(nn.Module):
     mean: Tensor
@@ -26,6 +28,12 @@ def colour_moments(pictures: Tensor) -> tuple[Tensor, Tensor]:
     mean = colours.mean(2)
     centred = colours - mean[:, :, None]
     return mean, centred @ centred.mT / colours.shape[2]
+
+
+def palette_of(pictures: Tensor) -> Tensor:
+    """(N, `PALETTE`): the mean and the matrix that turn whitened colours into each picture's."""
+    mean, covariance = colour_moments(pictures.float())
+    return torch.cat([mean, matrix_power(covariance, 0.5, PALETTE_FLOOR).flatten(1)], 1).to(pictures.dtype)
 
 
 def matrix_power(covariance: Tensor, exponent: float, floor: float) -> Tensor:

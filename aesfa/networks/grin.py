@@ -1,9 +1,11 @@
 """GrIN (arXiv:2010.02560): AdaIN whose decoder is trained through graph layers on the style means."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aesfa.networks.network import EPSILON, Features, Kernels, Network, Normalise, Segment
+from aesfa.networks.colours import PALETTE, palette_of
+from aesfa.networks.network import EPSILON, Features, Kernels, Network, Normalise, Segment, each_with_its_own
 from aesfa.networks.octave import Conv, UpConv
 from aesfa.networks.vgg import VGG, VGG16, gain_for, seen_in_patches
 
@@ -28,12 +30,19 @@ class GraphLayers(nn.Module):
 
 
 class GrIN(Network):
+    """In the paper the `colours` are the "decoder"'s own, though relu4_1 says little of them.
+
+    If they are the "painting"'s, the decoder paints in whitened colours, and that painting's are applied last.
+    """
+
     NAME, HALO, NORMS, HAS_BANDS = "grin", 40, (0, 1), False
     gain: Tensor
 
-    def __init__(self, vgg: str = VGG16) -> None:
+    def __init__(self, vgg: str = VGG16, colours: str = "decoder") -> None:
         super().__init__()
-        self.settings = {"vgg": vgg}
+        if colours not in ("decoder", "painting"):
+            raise ValueError(colours)
+        self.settings = {"vgg": vgg, "colours": colours}
         self.vgg = VGG(vgg, padding_mode="reflect")
         self.register_buffer("gain", torch.ones(CHANNELS, 1))
         self.graph = GraphLayers()
@@ -46,17 +55,22 @@ class GrIN(Network):
         self.decoder = nn.Sequential(*layers[:-1])
 
     def calibrate(self, paintings: Tensor) -> None:
-        features = torch.cat([self.describe(some) for some in paintings.split(16)])
+        features = torch.cat([seen_in(self.describe(some)) for some in paintings.split(16)])
         self.gain *= gain_for(features.square().mean((0, 2)).sqrt())[:, None]
 
     def describe(self, painting: Tensor) -> Tensor:
-        """Eq. 6."""
-        return seen_in_patches(self.vgg, self.colours(painting))[-1] * self.gain
+        """Eq. 6, and then the painting's colours."""
+        painting = self.colours(painting)
+        return torch.cat([(seen_in_patches(self.vgg, painting)[-1] * self.gain).flatten(1), palette_of(painting)], 1)
 
     def predict(self, description: Tensor) -> Kernels:
         """Eqs. 1 and 2. The graph layers have no part here: training passes the means through them afterwards."""
-        variance, mean = torch.var_mean(description, 2, correction=0)
-        return {"mean": mean, "deviation": (variance + EPSILON).sqrt()}
+        variance, mean = torch.var_mean(seen_in(description), 2, correction=0)
+        kernels = {"mean": mean, "deviation": (variance + EPSILON).sqrt()}
+        if self.settings["colours"] == "painting":
+            bias, matrix = description[:, -PALETTE:].split([3, 9], 1)
+            kernels |= {"colours.weight": matrix.reshape(-1, 3, 3, 1, 1), "colours.bias": bias}
+        return kernels
 
     def inlet(self) -> nn.Conv2d:
         return self.vgg.convs["relu1_1"]  # type: ignore[return-value]
@@ -76,4 +90,11 @@ class GrIN(Network):
         return [self.decoder(self.restyle(x, kernels, normalise))]
 
     def picture(self, x: Features, kernels: Kernels) -> Tensor:
+        if self.settings["colours"] == "painting":
+            x = [each_with_its_own(F.conv2d, x[0], kernels["colours.weight"], kernels["colours.bias"])]
         return self.colours.undo(x[0])
+
+
+def seen_in(description: Tensor) -> Tensor:
+    """A painting's features, as (N, channels, positions)."""
+    return description[:, :-PALETTE].unflatten(1, (CHANNELS, -1))

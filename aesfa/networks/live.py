@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aesfa.networks.colours import colour_moments, matrix_power
+from aesfa.networks.colours import PALETTE, palette_of
 from aesfa.networks.network import Features, Kernels, Network, Normalise, Segment, each_with_its_own
 from aesfa.networks.octave import Bands, Conv, pool, up
 from aesfa.networks.vgg import VGG, VGG16, seen_in_patches
@@ -17,8 +17,6 @@ HIGH, LOW = 48, 96
 CELL = 4  # The pixels, each way, that one position of the high band stands for.
 CODE, RANK = 256, 128
 MOMENTS = 2 * (64 + 128 + 256 + 512)
-COLOURS = 3 + 9
-COLOUR_FLOOR = 2e-3
 
 
 def activate(x: Tensor) -> Tensor:
@@ -51,7 +49,7 @@ class Predictor(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.read = nn.Sequential(nn.Linear(MOMENTS + COLOURS, CODE), nn.LayerNorm(CODE))
+        self.read = nn.Sequential(nn.Linear(MOMENTS + PALETTE, CODE), nn.LayerNorm(CODE))
         self.think = nn.Sequential(
             nn.Linear(CODE, 2 * CODE), nn.LayerNorm(2 * CODE), nn.GELU(), nn.Linear(2 * CODE, CODE)
         )
@@ -77,8 +75,8 @@ class Live(Network):
         super().__init__()
         self.settings = {"vgg": vgg}
         self.vgg = VGG(vgg)
-        self.register_buffer("centre", torch.zeros(MOMENTS + COLOURS))
-        self.register_buffer("scale", torch.ones(MOMENTS + COLOURS))
+        self.register_buffer("centre", torch.zeros(MOMENTS + PALETTE))
+        self.register_buffer("scale", torch.ones(MOMENTS + PALETTE))
         widths = dict.fromkeys(self.FINE_BEFORE + self.FINE_AFTER, HIGH) | dict.fromkeys(self.COARSE, LOW)
         self.styled = nn.ModuleDict({name: StyledConv(width) for name, width in widths.items()})
         self.parts = [RANK + 3 * width for width in widths.values()] + [HIGH, 3]
@@ -93,7 +91,7 @@ class Live(Network):
         deviation, mean = torch.std_mean(torch.cat([self.describe(some) for some in paintings.split(16)]), 0)
         self.centre.copy_(mean)
         self.scale.copy_(1 / deviation.clamp(min=0.1))
-        self.scale[-COLOURS:] *= 4  # Else twelve numbers would be lost among two thousand.
+        self.scale[-PALETTE:] *= 4  # Else twelve numbers would be lost among two thousand.
 
     def describe(self, painting: Tensor) -> Tensor:
         painting = self.colours(painting)
@@ -101,13 +99,11 @@ class Live(Network):
         for x in seen_in_patches(self.vgg, painting):
             mean = x.mean(2, keepdim=True)
             moments += [mean[:, :, 0], (x - mean).square_().mean(2).sqrt()]
-        mean, covariance = colour_moments(painting.float())
-        colours = torch.cat([mean, matrix_power(covariance, 0.5, COLOUR_FLOOR).flatten(1)], 1)
-        return torch.cat([torch.cat(moments, 1).sqrt(), colours.to(painting.dtype)], 1)
+        return torch.cat([torch.cat(moments, 1).sqrt(), palette_of(painting)], 1)
 
     def predict(self, description: Tensor) -> Kernels:
         *codes, gain, shift = self.predictor((description - self.centre) * self.scale).split(self.parts, 1)
-        mean, matrix = description[:, -COLOURS:].split([3, 9], 1)
+        mean, matrix = description[:, -PALETTE:].split([3, 9], 1)
         return {
             **{
                 f"high.{name}.{part}": kernel

@@ -71,6 +71,12 @@ class Batches:
     def features(self, pictures: Tensor) -> list[Tensor]:
         return self.vgg(self.cast(self.colours(pictures)), self.recipe.layers)
 
+    def in_patches(self, paintings: Tensor, crop: int) -> list[Tensor]:
+        """Each patch is seen apart, with borders like a painted crop's, and then all of a painting's count together."""
+        down, across = (np.linspace(0, side - crop, -(-side // crop), dtype=int) for side in paintings.shape[2:])
+        patches = torch.cat([paintings[:, :, top : top + crop, left : left + crop] for top in down for left in across])
+        return [torch.cat(x.split(len(paintings)), 2) for x in self.features(patches)]
+
     def draw_photos(self, index: int, phase_index: int) -> Photos:
         rng, phase = self.rng(PHOTOS, index), self.recipe.phases[phase_index]
         pixels = self.photos.crops(rng, self.recipe.batch, phase.crop, phase.photo_side)
@@ -84,9 +90,7 @@ class Batches:
         pixels = widen_palettes(pixels, rng, phase.widened_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
         target = (recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels).to(self.device)
-        # Each patch is seen apart, with borders like a painted crop's, and then all of a painting's count together.
-        patches = torch.cat([patch for row in target.split(phase.crop, 2) for patch in row.split(phase.crop, 3)])
-        features = [torch.cat(x.split(batch), 2) for x in self.features(patches)]
+        features = self.in_patches(target, phase.crop)
         colours = target[:, :, :: phase.patches, :: phase.patches]
         paintings = Paintings(self.network.describe(self.cast(pixels)), low_from, colours, features)
         if not any(phase.loss.get(name) for name in NEED_FEATURES):  # type: ignore[call-overload]

@@ -21,13 +21,15 @@ CALIBRATION_PAINTINGS = 128
 
 @torch.no_grad()
 def initial_network(recipe: Recipe, styles: Pictures) -> Network:
-    if recipe.model:
-        network = load_network(recipe.model)
-        if recipe.network != network.NAME:
-            raise AesfaError(
-                f"{recipe.model}: holds the {network.NAME} network, but the recipe is for {recipe.network}"
-            )
-        return network
+    network = load_network(recipe.model) if recipe.model else new_network(recipe, styles)
+    if recipe.network != network.NAME:
+        raise AesfaError(f"{recipe.model}: holds the {network.NAME} network, but the recipe is for {recipe.network}")
+    if recipe.painting_colours:
+        network.settings["colours"] = "painting"
+    return network
+
+
+def new_network(recipe: Recipe, styles: Pictures) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(recipe.seed)
         network = build_network(recipe.network, {} if recipe.network == AesFA.NAME else {"vgg": recipe.vgg})

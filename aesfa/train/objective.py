@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from aesfa.networks.aesfa import AesFA
-from aesfa.networks.grin import GrIN
+from aesfa.networks.grin import GrIN, seen_in
 from aesfa.networks.network import Kernels, Network, instance_norm
 from aesfa.train import losses, paper_losses
 from aesfa.train.augment import recolour
@@ -52,7 +52,7 @@ class Attempt:
         kernels = self.network.predict(description)
         if isinstance(self.network, GrIN):
             through = float(self.rng.random() < self.phase.graph_share)
-            kernels["mean"] = kernels["mean"].lerp(self.network.graph(description, kernels["mean"]), through)
+            kernels["mean"] = kernels["mean"].lerp(self.network.graph(seen_in(description), kernels["mean"]), through)
         if self.batches.recipe.blended_share:
             kernels |= {name: kernel[low_from] for name, kernel in kernels.items() if name.startswith("low")}
         return kernels

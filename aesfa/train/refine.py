@@ -1,9 +1,11 @@
 """Practice on one painting: the trainer's loop and losses, with that painting's kernels as the things to learn."""
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -14,12 +16,15 @@ from torch import Tensor, nn
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.network import Features, Kernels, Network, Segment
 from aesfa.train.augment import to_batch, to_square, vary_colours
-from aesfa.train.batches import Batches, Paintings
+from aesfa.train.batches import Batches, Paintings, Photos
 from aesfa.train.data import Pictures
 from aesfa.train.loop import Loop
+from aesfa.train.objective import Attempt, Objective
 from aesfa.train.recipe import Recipe, load_recipe
 
 JUDGED_STEPS = range(4)
+LIKENESS = 0.97  # The `shapes` loss to hold, as a share of the plain style's. Other photos fare a little worse.
+EMPHASIS_RATE, EMPHASIS_RANGE = 0.15, (0.25, 6.0)
 
 
 class Pupil(Network):
@@ -47,8 +52,8 @@ class Pupil(Network):
         return self.inner.picture(x, kernels)
 
     def learned(self, base: Network) -> tuple[Kernels, dict[str, Tensor]]:
-        """The kernels, and the changes to `base`'s weights."""
-        kernels = {name: x.detach().cpu().clone() for name, x in self.predict(torch.empty(0)).items()}
+        """The kernels, and the changes to `base`'s weights, rounded to half precision for a smaller file."""
+        kernels = {name: x.detach().cpu().half().float() for name, x in self.predict(torch.empty(0)).items()}
         tuned = ((name, x) for name, x in self.inner.named_parameters() if x.requires_grad)
         return kernels, {name: (x.detach().cpu() - base.get_parameter(name).detach()).half() for name, x in tuned}
 
@@ -80,7 +85,7 @@ class OnePainting(Batches):
         pixels, crop = to_batch([np.asarray(self.painting)]).to(self.device), self.recipe.phases[0].crop
         pixels = pixels.repeat(1, 1, *(-(-crop // side) for side in pixels.shape[2:]))
         colours = F.interpolate(pixels, (crop, crop), mode="nearest-exact").expand(self.recipe.batch, -1, -1, -1)
-        paintings = Paintings(torch.empty(0), [], colours, self.features(pixels))
+        paintings = Paintings(torch.empty(0), [], colours, self.in_patches(pixels, crop))
         paintings.keep_only_textures()
         return paintings
 
@@ -88,9 +93,34 @@ class OnePainting(Batches):
         return self.whole
 
 
+class HeldLikeness:
+    """The objective, with the weight of `shapes` steered so that a photo stays as plain to see as before practice.
+
+    No fixed weight does that: one that keeps faces under a mosaic's tiles leaves a soft painting nothing to learn.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.plain, self.emphasis = objective, copy.deepcopy(objective.network), 1.0
+        self.before: WeakKeyDictionary[Photos, float] = WeakKeyDictionary()
+
+    def __call__(self, step: int, phase_index: int) -> dict[str, Tensor]:
+        terms, batches = self.objective(step, phase_index), self.objective.batches
+        photos, _ = batches.at(step, phase_index)
+        if photos not in self.before:
+            with torch.no_grad():
+                attempt = Attempt(self.plain, batches, step, phase_index)
+                self.before[photos] = attempt.phase.loss["shapes"] * attempt.shapes().item()
+        excess = (terms["shapes"].item() + 1e-3) / (self.before[photos] + 1e-3) - LIKENESS
+        if math.isfinite(excess):
+            self.emphasis = float(np.clip(self.emphasis * math.exp(EMPHASIS_RATE * min(excess, 0.5)), *EMPHASIS_RANGE))
+        return terms | {"shapes": terms["shapes"] * self.emphasis}
+
+
 def practice_loop(pupil: Pupil, painting: Image.Image, photos: Sequence[Image.Image], seconds: float) -> Loop:
     recipe = load_recipe("refine", [f"minutes={seconds / 60}"])
-    return Loop(recipe, pupil, partial(OnePainting, painting, FewPhotos(photos)))
+    loop = Loop(recipe, pupil, partial(OnePainting, painting, FewPhotos(photos)))
+    loop.losses = HeldLikeness(loop.objective)
+    return loop
 
 
 @torch.no_grad()

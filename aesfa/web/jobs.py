@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from aesfa.choice import Choice, Models
 from aesfa.errors import AesfaError
+from aesfa.gallery import PAINTINGS
 from aesfa.media.images import write_image
 from aesfa.media.video_in import Clip
 from aesfa.painter import Controls
@@ -42,11 +43,12 @@ class Job:
 
 class Jobs:
     def __init__(self, device: str, precision: str, source: str | None) -> None:
-        self.models = Models("cpu" if ZERO_GPU else device, precision, source)
+        refined = {painting.path: painting.refined for painting in PAINTINGS}
+        self.models = Models("cpu" if ZERO_GPU else device, precision, source, refined)
         self.has_gpu = ZERO_GPU or not self.models.on_cpu
         self.flags: dict[str | None, Path] = {}
         """By visitor: a file that exists while their video is wanted, which a forked worker can see too."""
-        heavy = cache(lambda: Models(device, precision, source) if ZERO_GPU else self.models)
+        heavy = cache(lambda: Models(device, precision, source, refined) if ZERO_GPU else self.models)
 
         def work(job: Job, target: Path, flag: Path) -> Path | None:
             with notices(), suppress(Stopped):
