@@ -81,7 +81,7 @@ def test_paintings_and_controls(small_page, model, live):
     unfold(page, "More settings")
     choose(page, "Model", "live")
     choose(page, "Stroke size", "2×")
-    first, extra, second = map(live.encode_style, ("painting.png", PAINTINGS[4].path, OTHER_PAINTING))
+    first, extra, second = map(live.encode_style, ("painting.png", PAINTINGS[4].refined, OTHER_PAINTING))
     style, options = aesfa.blend(high=aesfa.mix([first, extra]), low=second, low_weight=0.5), {"strength": 0.7}
     eventually(page, painted_photo, live.stylize("photo.png", style, size=256, stroke_size=2, **options), 38)
     page.get_by_label("Keep the photo's colours").check()
@@ -206,7 +206,7 @@ def test_video_tab(small_page, live):
     expect(player).to_have_js_property("videoWidth", 64)
     urllib.request.urlretrieve(player.get_attribute("src"), "out.mp4")
     assert beeps_of("out.mp4") == [("aac", pytest.approx(BEEP_AT - 0.2, abs=0.015))]
-    assert psnr(frames_of("out.mp4")[1][-1], live.stylize(frames_of("clip.mp4")[1][0], PAINTINGS[0].path)) > 23
+    assert psnr(frames_of("out.mp4")[1][-1], live.stylize(frames_of("clip.mp4")[1][0], PAINTINGS[0].refined)) > 23
 
 
 def test_ten_callers_at_once_each_get_their_own_picture(app, model, folder):

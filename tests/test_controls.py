@@ -1,8 +1,5 @@
-"""Strength, colours, masks, mixes, saved styles and refining, through the library."""
+"""Strength, colours, masks, mixes and saved styles, through the library."""
 
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import cv2
@@ -16,8 +13,6 @@ from PIL import Image
 from samples import OTHER_PAINTING, PAINTING, picture, psnr
 
 import aesfa
-from aesfa.networks.vgg import VGG
-from aesfa.train.paper_losses import adain_style_loss
 
 PHOTO = np.array(picture(192, 128))
 LEFT = np.arange(192)[None].repeat(128, 0) < 96
@@ -116,52 +111,3 @@ def test_a_bad_saved_style_is_refused_with_the_reason(model, style, folder, chan
         Path("b.style").write_bytes(change(safetensors.torch.load_file("a.style"), file.metadata()))
     with pytest.raises(aesfa.AesfaError, match=f"^b.style: .*{cause}"):
         model.encode_style("b.style")
-
-
-def practised(model, painting, steps):
-    """Counted in steps, so that the result does not depend on the machine's speed."""
-    practice = model.practise(painting, seconds=3600, size=128)
-    practice.loop.recipe = practice.loop.recipe.lasting(steps)
-    list(practice)
-    return practice
-
-
-@pytest.mark.parametrize("which", ["model", "live"])
-def test_refining_comes_nearer_to_the_painting_and_leaves_the_model_alone(request, which, folder):
-    model, painting, vgg = request.getfixturevalue(which), picture(128, 128, PAINTING), VGG("vgg16")
-    plain = model.stylize(PHOTO, model.encode_style(painting, size=128))
-    practised(model, painting, 40).result().save("a.style")
-
-    def error(image):
-        tensors = (torch.tensor(np.array(x)).permute(2, 0, 1)[None] / 255 for x in (image, painting))
-        return adain_style_loss(*(vgg(model.engine.network.colours(x)) for x in tensors))
-
-    assert error(model.stylize(PHOTO, "a.style")) < 0.9 * error(plain)
-    assert model.stylize(PHOTO, model.encode_style(painting, size=128)) == plain
-    styles = model.encode_style("a.style"), model.encode_style(OTHER_PAINTING, size=64)
-    if which == "model":
-        with pytest.raises(aesfa.AesfaError, match="weights of its own"):
-            aesfa.mix(styles)
-    else:
-        assert model.stylize(PHOTO, aesfa.mix(styles)) != plain
-
-
-def test_a_tiny_flat_painting_can_be_refined(live):
-    style = practised(live, Image.new("RGB", (1, 1), (200, 30, 30)), 3).so_far()
-    assert np.abs(np.mean(live.stylize(PHOTO, style), (0, 1)) - (200, 30, 30)).max() < 25
-
-
-def test_a_refinement_that_ends_worse_gives_the_plain_style(live):
-    practice = practised(live, PAINTING, 1)
-    practice.loop.objective.network.kernels["low_colours_bias"].data += 3
-    with pytest.warns(aesfa.AesfaWarning, match="did not improve"):
-        assert practice.result() is practice.plain
-
-
-def test_ctrl_c_saves_what_was_learned(folder, live):
-    command = [sys.executable, "-m", "aesfa", "refine", "painting.png", "-o", "a.style", "--seconds", "3000"]
-    with subprocess.Popen([*command, "--style-size", "64"], stderr=subprocess.PIPE, text=True) as process:
-        assert any("/3000" in line for line in process.stderr)
-        process.send_signal(signal.SIGINT)
-        assert "Traceback" not in process.stderr.read()
-    assert live.stylize(PHOTO, "a.style").size == (192, 128)

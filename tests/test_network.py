@@ -7,8 +7,8 @@ from samples import psnr
 
 import aesfa
 from aesfa.networks.aesfa import AesFA
-from aesfa.networks.folds import folded
 from aesfa.networks.colours import PALETTE
+from aesfa.networks.folds import folded
 from aesfa.networks.grin import CHANNELS, GraphLayers
 from aesfa.networks.network import instance_norm
 from aesfa.networks.weights import load_network

@@ -52,7 +52,7 @@ def test_a_mirror_that_changes_while_it_runs(page, model, live, folder):
     page.context.grant_permissions(["camera"])
     page.get_by_label("Camera size").select_option("240")
     start.click()
-    eventually(page, mirror, live.stylize(REFLECTION, PAINTINGS[0].path).reduce(8), 27)
+    eventually(page, mirror, live.stylize(REFLECTION, PAINTINGS[0].refined).reduce(8), 27)
     expect(page.locator("#mirror output")).to_contain_text("fps")
     expect(page.get_by_label("Which camera").locator("option")).to_have_count(2)
 
@@ -60,7 +60,7 @@ def test_a_mirror_that_changes_while_it_runs(page, model, live, folder):
     page.locator("#gallery").get_by_alt_text(PAINTINGS[1].credit).click()
     page.get_by_label("number input for Strength").fill("0.6")
     page.get_by_label("Mirror", exact=True).uncheck()
-    eventually(page, mirror, live.stylize(CAMERA, PAINTINGS[1].path, strength=0.6).reduce(8), 27)
+    eventually(page, mirror, live.stylize(CAMERA, PAINTINGS[1].refined, strength=0.6).reduce(8), 27)
     page.evaluate("window.socket.close()")
     unfold(page, "More settings")
     choose(page, "Model", "aesfa")
@@ -135,7 +135,7 @@ def test_the_socket(app, page, live):
             served = stack.enter_context(socket())
             served.send(NUMBER.pack(1) + jpeg(view))
             painted = Image.open(io.BytesIO(served.recv(30)[REPLY.size :]))
-            assert psnr(painted.reduce(4), live.stylize(view, PAINTINGS[0].path).reduce(4)) > 28
+            assert psnr(painted.reduce(4), live.stylize(view, PAINTINGS[0].refined).reduce(4)) > 28
         with socket() as extra, pytest.raises(ConnectionClosed, match="busy"):
             extra.recv(10)
         frame, answered = jpeg(CAMERA.resize((1280, 960))), [0]
@@ -189,5 +189,5 @@ def test_behind_a_login_https_and_a_path_prefix(installed, browser, live):
         page.get_by_label("password").fill("secret")
         page.get_by_role("button", name="Login").click()
         open_tab(page).click()
-        eventually(page, mirror, live.stylize(REFLECTION, PAINTINGS[0].path).reduce(8), 27)
+        eventually(page, mirror, live.stylize(REFLECTION, PAINTINGS[0].refined).reduce(8), 27)
         assert page.evaluate("window.socket.url") == f"{url.replace('http', 'ws')}webcam"

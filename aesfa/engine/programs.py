@@ -54,7 +54,7 @@ def paint_bands(network: Network, inputs: Tensors) -> Tensors:
 class Advance:
     """Takes a tile through one segment: from the last one to pixels, and otherwise to features stored as `dtype`.
 
-    It then goes on as far as the next segment's normalisations, and gives their inputs' moments in each block of pixels.
+    It then goes on as far as the next segment's normalisations, and gives their inputs' moments in each block.
     """
 
     segment: int

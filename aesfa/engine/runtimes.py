@@ -60,7 +60,10 @@ class OpenVINORuntime:
         compiled = self.compiled(program, tuple((name, x.shape, x.dtype) for name, x in inputs.items()), dtype)
         # NumPy has no bfloat16, so tensors cross as bytes.
         arrays = [x.flatten().contiguous().view(torch.uint8).numpy() for x in inputs.values()]
-        given = [ov.Tensor(array, ov.Shape(x.shape), TYPES[x.dtype]) for array, x in zip(arrays, inputs.values(), strict=True)]
+        given = [
+            ov.Tensor(array, ov.Shape(x.shape), TYPES[x.dtype])
+            for array, x in zip(arrays, inputs.values(), strict=True)
+        ]
         # A request of its own makes each call safe beside other threads.
         outputs = compiled.create_infer_request().infer(given, share_inputs=True, share_outputs=True)
         kinds = {kind: dtype for dtype, kind in TYPES.items()}

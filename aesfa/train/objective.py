@@ -66,7 +66,9 @@ class Attempt:
 
     @cached_property
     def _textures(self) -> list[losses.Texture]:
-        return losses.textures(self.features)
+        """Crops that share one painting count together. Each made to hold all its marks would stamp them on faces."""
+        shared = len(self.paintings.textures[0].moments) == 1
+        return losses.textures([torch.cat(x.split(1), 2) if shared else x for x in self.features])
 
     @cached_property
     def _ranked(self) -> tuple[list[Tensor], list[Tensor]]:

@@ -74,7 +74,7 @@ class FewPhotos(Pictures):
 
 
 class OnePainting(Batches):
-    """Every crop is measured against the whole painting."""
+    """Every batch is measured against the whole painting."""
 
     def __init__(self, painting: Image.Image, photos: Pictures, recipe: Recipe, network: Network, rank: int) -> None:
         super().__init__(photos, photos, recipe, network, rank)
