@@ -25,8 +25,8 @@ def test_the_shipped_weights_follow_each_painting(each_model):
     photo = picture(192, 128)
     wanted = np.array([colour(Image.open(painting.path)) for painting in PAINTINGS])
     painted = [model.stylize(photo, model.encode_style(painting.path, size=192)) for painting in PAINTINGS]
-    levels, likeness = (35, 0.35) if model.network == "grin" else (25, 0.6)  # Its card says that grin is looser.
-    assert np.abs([colour(image) for image in painted] - wanted).max() < levels
+    likeness = 0.2 if model.network == "grin" else 0.6  # Its card says that grin loses light and dark.
+    assert np.abs([colour(image) for image in painted] - wanted).max() < 25
     for image in painted:
         assert np.corrcoef(np.ravel(image.convert("L")), np.ravel(photo.convert("L")))[0, 1] > likeness
 

@@ -20,7 +20,7 @@ def examples(page):
     return re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples(page, command, app):
     Path("assets").symlink_to(ASSETS)
     for name in ("photo.jpg", "mask.png", "holiday/a.jpg"):

@@ -93,6 +93,7 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
     trained = aesfa.load(tmp_path / "broken")
     assert trained.weights_id == aesfa.load(tmp_path / "whole").weights_id
     assert trained.stylize(picture(20, 30), picture(40, 40)).size == (20, 30)
+    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-polish")
 
 
 def test_two_processes_under_torchrun_fine_tune_shipped_weights(data, tmp_path, live):
