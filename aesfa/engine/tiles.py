@@ -98,7 +98,7 @@ class Statistics:
 
     def of_the_whole(self) -> Tensors:
         """Each mean and reciprocal deviation."""
-        known = {}
+        known: Tensors = {}
         for name, parts in self.sums.items():
             count, total, squares = torch.stack(parts).sum(0).view(3, 1, -1, 1, 1)
             variance = (squares / count - (total / count) ** 2).clamp(min=0)
