@@ -5,11 +5,14 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
 import pytest
 import safetensors.numpy
+import torch
+import torchvision
 from PIL import Image
 from samples import OTHER_PAINTING, PAINTING, frames_of, picture, pixels, psnr, write_clip
 
@@ -158,7 +161,7 @@ def test_the_training_benchmark(command, monkeypatch):
     assert report["crop"] == 32 and min(report["samples_a_second"], report["plain_samples_a_second"]) > 0
 
 
-def test_evaluate(command, live):
+def test_evaluate(command, live, monkeypatch):
     for name, source in (("photos", "photo.png"), ("styles", "painting.png")):
         Path(name).mkdir()
         shutil.copy(source, name)
@@ -172,6 +175,18 @@ def test_evaluate(command, live):
     assert 0 < painted["ssim"] < itself["ssim"] < 1
     assert painted["content_loss"] > itself["content_loss"] > 0
     assert command("evaluate", "--styles", "absent", *options) == (1, ["aesfa: absent: no such folder"])
+
+    torch.manual_seed(0)  # LPIPS brings its last layers, and random ones stand in for the VGG that it would download.
+    vgg = SimpleNamespace(features=torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"]))
+    monkeypatch.setattr(torchvision.models, "vgg16", lambda **_: vgg)
+    distances = []
+    for styles in ("styles", "photos"):
+        assert command("evaluate", "--styles", styles, "--lpips", *options) == (0, [])
+        distances.append(json.loads(command.out)["lpips"])
+    assert distances[0] > distances[1] > 0
+    monkeypatch.setitem(sys.modules, "lpips", None)
+    status, (line,) = command("evaluate", "--styles", "styles", "--lpips", *options)
+    assert status == 1 and "pip install lpips" in line
 
 
 @pytest.mark.parametrize(("name", "built_in"), [("aesfa", True), ("live", False), ("grin", True)])

@@ -52,8 +52,23 @@ def test_the_strokes_distance_is_the_frechet_distance(positions, channels):
     first, second = (np.cov(x[0].flatten(1), bias=True) for x in (a, b))
     cross = np.sqrt(np.linalg.eigvals(first @ second).real.clip(0)).sum()
     expected = np.sqrt((first.trace() + second.trace() - 2 * cross) / channels)
-    found = losses.bures(losses.texture(a).rows, losses.compact(losses.texture(b)).rows)
+    found = losses.bures(losses.texture(a, len(a)).rows, losses.compact(losses.texture(b, len(b))).rows)
     assert found == pytest.approx(expected, rel=0.06)
+
+
+def test_pictures_of_a_group_count_as_one():
+    pooled = losses.texture(batch([1, 1], [3, 3], [0, 0], [10, 10]), 2)
+    assert pooled.moments.flatten().tolist() == pytest.approx([2, 1, 5, 5], rel=1e-3)
+
+
+def test_mottle_is_a_change_that_the_photo_does_not_have():
+    flat = torch.full((1, 3, 32, 32), 0.2)
+    grey_mark, red_mark = flat.clone(), flat.clone()
+    grey_mark[..., 8:16] = red_mark[:, 0, :, 8:16] = 0.8
+    straddling = 32 / 96  # Of the pairs of 4×4 cells that are two apart.
+    assert losses.mottle_loss(grey_mark, flat) == pytest.approx(0.3 * straddling**0.5)
+    assert losses.mottle_loss(red_mark, flat) == pytest.approx((straddling * (0.5**2 + 2 * 0.1**2) / 3) ** 0.5)
+    assert losses.mottle_loss(red_mark, grey_mark) == pytest.approx(0, abs=2e-4)
 
 
 def test_recolouring_takes_the_palettes_mean_and_covariance():

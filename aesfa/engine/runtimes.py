@@ -17,6 +17,7 @@ Program = Callable[[Network, Tensors], Tensors]
 
 # Each compiled size keeps its working memory: for `aesfa` about 300 MB a megapixel, and for `live` a tenth of that.
 COMPILED_LIMITS, COMPILED_LIMIT = {"live": 12}, 4
+DTYPES = {kind: dtype for dtype, kind in TYPES.items()}
 
 
 class Runtime(Protocol):
@@ -66,8 +67,7 @@ class OpenVINORuntime:
         ]
         # A request of its own makes each call safe beside other threads.
         outputs = compiled.create_infer_request().infer(given, share_inputs=True, share_outputs=True)
-        kinds = {kind: dtype for dtype, kind in TYPES.items()}
-        return {port.any_name: torch.from_numpy(x).view(kinds[port.element_type]) for port, x in outputs.items()}
+        return {port.any_name: torch.from_numpy(x).view(DTYPES[port.element_type]) for port, x in outputs.items()}
 
 
 @torch.inference_mode()

@@ -36,6 +36,12 @@ def palette_of(pictures: Tensor) -> Tensor:
     return torch.cat([mean, matrix_power(covariance, 0.5, PALETTE_FLOOR).flatten(1)], 1).to(pictures.dtype)
 
 
+def palette_in(description: Tensor) -> tuple[Tensor, Tensor]:
+    """The means (N, 3) and matrices (N, 3, 3) in descriptions that end with `palette_of`."""
+    mean, matrix = description[:, -PALETTE:].split([3, 9], 1)
+    return mean, matrix.unflatten(1, (3, 3))
+
+
 def matrix_power(covariance: Tensor, exponent: float, floor: float) -> Tensor:
     """`floor` is added to the variance in every direction."""
     values, vectors = torch.linalg.eigh(covariance.cpu())  # Not every GPU can do this.

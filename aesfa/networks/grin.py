@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aesfa.networks.colours import PALETTE, palette_of
+from aesfa.networks.colours import PALETTE, palette_in, palette_of
 from aesfa.networks.network import EPSILON, Features, Kernels, Network, Normalise, Segment, each_with_its_own
 from aesfa.networks.octave import Conv, UpConv
 from aesfa.networks.vgg import VGG, VGG16, gain_for, seen_in_patches
@@ -68,8 +68,8 @@ class GrIN(Network):
         variance, mean = torch.var_mean(seen_in(description), 2, correction=0)
         kernels = {"mean": mean, "deviation": (variance + EPSILON).sqrt()}
         if self.settings["colours"] == "painting":
-            bias, matrix = description[:, -PALETTE:].split([3, 9], 1)
-            kernels |= {"colours.weight": matrix.reshape(-1, 3, 3, 1, 1), "colours.bias": bias}
+            bias, matrix = palette_in(description)
+            kernels |= {"colours.weight": matrix[..., None, None], "colours.bias": bias}
         return kernels
 
     def inlet(self) -> nn.Conv2d:

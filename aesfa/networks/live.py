@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from aesfa.networks.colours import PALETTE, palette_of
+from aesfa.networks.colours import PALETTE, palette_in, palette_of
 from aesfa.networks.network import Features, Kernels, Network, Normalise, Segment, each_with_its_own
 from aesfa.networks.octave import Bands, Conv, pool, up
 from aesfa.networks.vgg import VGG, VGG16, seen_in_patches
@@ -103,7 +103,7 @@ class Live(Network):
 
     def predict(self, description: Tensor) -> Kernels:
         *codes, gain, shift = self.predictor((description - self.centre) * self.scale).split(self.parts, 1)
-        mean, matrix = description[:, -PALETTE:].split([3, 9], 1)
+        mean, matrix = palette_in(description)
         return {
             **{
                 f"high.{name}.{part}": kernel
@@ -112,7 +112,7 @@ class Live(Network):
             },
             "high.head.weight": self.head * (1 + 0.5 * gain)[:, None, :, None, None],
             "high.head.bias": 0.25 * shift[:, :, None],
-            "low.colours.weight": matrix.unflatten(1, (3, 3)),
+            "low.colours.weight": matrix,
             "low.colours.bias": mean[:, :, None],
         }
 

@@ -1,9 +1,11 @@
 """The photos and paintings of each step, with VGG's view of them."""
 
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from aesfa.networks.colours import ImageNetColours
@@ -12,12 +14,12 @@ from aesfa.networks.vgg import VGG, gain_for
 from aesfa.train import losses
 from aesfa.train.augment import degrade, recolour, vary_colours, vary_tones, widen_palettes
 from aesfa.train.data import Pictures
-from aesfa.train.recipe import Recipe
+from aesfa.train.recipe import Loss, Phase, Recipe
 
 # A batch returns after this many steps. The periods share no factor, so it meets a new partner each time.
 PHOTO_PERIOD, PAINTING_PERIOD = 61, 64
 CALIBRATION, PHOTOS, PAINTINGS, STEP = range(4)  # Independent random streams.
-NEED_FEATURES = ("efdm", "contrastive", "adain_style")
+NEED_FEATURES: tuple[Loss, ...] = ("efdm", "contrastive", "adain_style")
 
 
 class Photos:
@@ -26,19 +28,18 @@ class Photos:
         self.relu3, self.relu4 = features[2:]
 
 
+@dataclass
 class Paintings:
     """Sample i borrows the low band of sample `low_from[i]`, and its `target` has that painting's colours."""
 
-    def __init__(self, description: Tensor, low_from: list[int], target: Tensor, features: list[Tensor]) -> None:
-        self.description, self.low_from, self.target, self.features = description, low_from, target, features
-
-    @cached_property
-    def textures(self) -> list[losses.Texture]:
-        return list(map(losses.compact, losses.textures(self.features)))
-
-    def keep_only_textures(self) -> None:
-        """They are far smaller than the features, which matters for a batch that is kept."""
-        self.textures, self.features = self.textures, []
+    description: Tensor
+    low_from: list[int]
+    target: Tensor
+    textures: list[losses.Texture]
+    broad: list[losses.Texture]
+    """The textures at half size, if a loss needs them."""
+    features: list[Tensor]
+    """Only if a loss needs them: they are far larger than the textures, which matters for a batch that is kept."""
 
 
 class Batches:
@@ -72,10 +73,10 @@ class Batches:
         return self.vgg(self.cast(self.colours(pictures)), self.recipe.layers)
 
     def in_patches(self, paintings: Tensor, crop: int) -> list[Tensor]:
-        """Each patch is seen apart, with borders like a painted crop's, and then all of a painting's count together."""
+        """Each patch is seen apart, with borders like a painted crop's, and a painting's are neighbours in the batch."""
         down, across = (np.linspace(0, side - crop, -(-side // crop), dtype=int) for side in paintings.shape[2:])
-        patches = torch.cat([paintings[:, :, top : top + crop, left : left + crop] for top in down for left in across])
-        return [torch.cat(x.split(len(paintings)), 2) for x in self.features(patches)]
+        patches = [paintings[:, :, top : top + crop, left : left + crop] for top in down for left in across]
+        return self.features(torch.stack(patches, 1).flatten(0, 1))
 
     def draw_photos(self, index: int, phase_index: int) -> Photos:
         rng, phase = self.rng(PHOTOS, index), self.recipe.phases[phase_index]
@@ -90,12 +91,22 @@ class Batches:
         pixels = widen_palettes(pixels, rng, phase.widened_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
         target = (recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels).to(self.device)
-        features = self.in_patches(target, phase.crop)
-        colours = target[:, :, :: phase.patches, :: phase.patches]
-        paintings = Paintings(self.network.describe(self.cast(pixels)), low_from, colours, features)
-        if not any(phase.loss.get(name) for name in NEED_FEATURES):  # type: ignore[call-overload]
-            paintings.keep_only_textures()
-        return paintings
+        return self.study(self.network.describe(self.cast(pixels)), low_from, target, phase)
+
+    def study(self, description: Tensor, low_from: list[int], pixels: Tensor, phase: Phase) -> Paintings:
+        def textures(features: list[Tensor]) -> list[losses.Texture]:
+            return list(map(losses.compact, losses.textures(features, len(pixels))))
+
+        features = self.in_patches(pixels, phase.crop)
+        halved = self.in_patches(F.avg_pool2d(pixels, 2), phase.crop // 2) if phase.loss.get("broad") else []
+        return Paintings(
+            description,
+            low_from,
+            F.interpolate(pixels, (phase.crop, phase.crop)).expand(self.recipe.batch, -1, -1, -1),
+            textures(features),
+            halved and textures(halved),
+            features if any(map(phase.loss.get, NEED_FEATURES)) else [],
+        )
 
     def at(self, step: int, phase_index: int) -> tuple[Photos, Paintings]:
         def index(period: int) -> int:

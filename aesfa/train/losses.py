@@ -9,6 +9,7 @@ from torch import Tensor
 MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
 CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
+SMOOTH_CHANGE = 0.05  # The same for a photo's change over 8 pixels, from 0 to 1.
 # Odd quintics that, one after another, take any singular value above 1/300 to within 3% of 1.
 POLAR_STEPS = ((3.4445, -4.775, 2.0315),) * 4 + ((1.875, -1.25, 0.375),)
 
@@ -39,16 +40,17 @@ class Texture(NamedTuple):
     """(N, any, channels), such that `rows.mT @ rows` is the channels' covariance."""
 
 
-def texture(features: Tensor, with_rows: bool = True) -> Texture:
-    x = features.flatten(2).mT
+def texture(features: Tensor, groups: int, with_rows: bool = True) -> Texture:
+    """The batch is cut into that many groups of neighbouring pictures, and those of a group count together."""
+    x = features.permute(0, 2, 3, 1).reshape(groups, -1, features.shape[1])
     mean, variance = Moments.apply(x)
     # The gradient of a distance between centred rows is itself centred, so none needs to pass through the mean.
     rows = (x - mean.detach().to(x.dtype)) * x.shape[1] ** -0.5 if with_rows else x[:, :0].clone()
     return Texture(torch.cat([mean, (variance + 1e-4).sqrt()], 2), rows)
 
 
-def textures(layers: list[Tensor]) -> list[Texture]:
-    return [texture(x, bool(weight)) for x, weight in zip(layers, STROKE_LAYERS, strict=True)]
+def textures(layers: list[Tensor], groups: int) -> list[Texture]:
+    return [texture(x, groups, bool(weight)) for x, weight in zip(layers, STROKE_LAYERS, strict=True)]
 
 
 def compact(texture: Texture) -> Texture:
@@ -155,6 +157,20 @@ def calm_loss(painted: Tensor, photo: Tensor) -> Tensor:
     """Marks in areas where the photo has nothing but steps of a level or two: JPEG blocks and banding."""
     unrest = F.avg_pool2d(detail(luminance(photo)).abs(), 8, 4) * 255
     return ((1.5 - unrest / CALM_LEVELS).clamp(0, 1) * F.avg_pool2d(detail(painted).abs(), 8, 4)).mean()
+
+
+def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Changes where the photo has none: blotches on skies and skin, and halos around things.
+
+    Strong ones cost the most, and lightness counts half, so that faint, even brushwork can stay.
+    """
+
+    def changes(picture: Tensor) -> Tensor:
+        x = F.avg_pool2d(picture, 4)
+        return torch.cat([(x[:, :, 2:] - x[:, :, :-2]).flatten(2), (x[..., 2:] - x[..., :-2]).flatten(2)], 2)
+
+    change, smooth = changes(painted), (-changes(photo).abs().mean(1, keepdim=True) / SMOOTH_CHANGE).exp()
+    return rms(smooth * (change - change.mean(1, keepdim=True) / 2))
 
 
 def detail(picture: Tensor) -> Tensor:

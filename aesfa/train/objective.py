@@ -67,8 +67,7 @@ class Attempt:
     @cached_property
     def _textures(self) -> list[losses.Texture]:
         """Crops that share one painting count together. Each made to hold all its marks would stamp them on faces."""
-        shared = len(self.paintings.textures[0].moments) == 1
-        return losses.textures([torch.cat(x.split(1), 2) if shared else x for x in self.features])
+        return losses.textures(self.features, len(self.paintings.description))
 
     @cached_property
     def _ranked(self) -> tuple[list[Tensor], list[Tensor]]:
@@ -115,6 +114,12 @@ class Attempt:
     def strokes(self) -> Tensor:
         return losses.strokes_loss(self._textures, self.paintings.textures)
 
+    def broad(self) -> Tensor:
+        """At half size, VGG sees marks twice as large."""
+        features = self.batches.features(F.avg_pool2d(self.painted, 2))
+        both = losses.textures(features, len(self.paintings.description)), self.paintings.broad
+        return losses.strokes_loss(*both) + losses.moments_loss(*both) / 3
+
     def palette(self) -> Tensor:
         directions = F.normalize(torch.from_numpy(self.rng.standard_normal((12, 3), np.float32)))
         return losses.palette_loss(self.painted, self.paintings.target, directions.to(self.batches.device))
@@ -127,6 +132,9 @@ class Attempt:
 
     def calm(self) -> Tensor:
         return losses.calm_loss(self.whole, self.shifted)
+
+    def mottle(self) -> Tensor:
+        return losses.mottle_loss(self.whole, self.shifted)
 
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""

@@ -25,10 +25,12 @@ Loss = Literal[
     "regions",
     "moments",
     "strokes",
+    "broad",
     "palette",
     "gamut",
     "grid",
     "calm",
+    "mottle",
     "steady",
 ]
 ONLY_FOR = {"contrastive": "aesfa", "adain_content": "grin"}

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
@@ -82,12 +81,9 @@ class OnePainting(Batches):
 
     @cached_property
     def whole(self) -> Paintings:
-        pixels, crop = to_batch([np.asarray(self.painting)]).to(self.device), self.recipe.phases[0].crop
-        pixels = pixels.repeat(1, 1, *(-(-crop // side) for side in pixels.shape[2:]))
-        colours = F.interpolate(pixels, (crop, crop), mode="nearest-exact").expand(self.recipe.batch, -1, -1, -1)
-        paintings = Paintings(torch.empty(0), [], colours, self.in_patches(pixels, crop))
-        paintings.keep_only_textures()
-        return paintings
+        pixels, phase = to_batch([np.asarray(self.painting)]).to(self.device), self.recipe.phases[0]
+        pixels = pixels.repeat(1, 1, *(-(-phase.crop // side) for side in pixels.shape[2:]))
+        return self.study(pixels, [0], pixels, phase)
 
     def draw_paintings(self, index: int, phase_index: int) -> Paintings:
         return self.whole
