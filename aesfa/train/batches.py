@@ -73,7 +73,7 @@ class Batches:
         return self.vgg(self.cast(self.colours(pictures)), self.recipe.layers)
 
     def in_patches(self, paintings: Tensor, crop: int) -> list[Tensor]:
-        """Each patch is seen apart, with borders like a painted crop's, and a painting's are neighbours in the batch."""
+        """Each patch is seen apart, with borders like a painted crop's. A painting's are neighbours in the batch."""
         down, across = (np.linspace(0, side - crop, -(-side // crop), dtype=int) for side in paintings.shape[2:])
         patches = [paintings[:, :, top : top + crop, left : left + crop] for top in down for left in across]
         return self.features(torch.stack(patches, 1).flatten(0, 1))
