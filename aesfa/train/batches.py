@@ -104,7 +104,7 @@ class Batches:
             low_from,
             F.interpolate(pixels, (phase.crop, phase.crop)).expand(self.recipe.batch, -1, -1, -1),
             textures(features),
-            halved and textures(halved),
+            textures(halved) if halved else [],
             features if any(map(phase.loss.get, NEED_FEATURES)) else [],
         )
 
