@@ -19,7 +19,6 @@ from aesfa.train.recipe import Loss, Phase, Recipe
 # A batch returns after this many steps. The periods share no factor, so it meets a new partner each time.
 PHOTO_PERIOD, PAINTING_PERIOD = 61, 64
 CALIBRATION, PHOTOS, PAINTINGS, STEP = range(4)  # Independent random streams.
-NEED_FEATURES: tuple[Loss, ...] = ("efdm", "contrastive", "adain_style")
 
 
 class Photos:
@@ -37,9 +36,9 @@ class Paintings:
     target: Tensor
     textures: list[losses.Texture]
     broad: list[losses.Texture]
-    """The textures at half size, if a loss needs them."""
+    """The textures at half size."""
     features: list[Tensor]
-    """Only if a loss needs them: they are far larger than the textures, which matters for a batch that is kept."""
+    """Each of these three lists is empty unless a loss needs it. This one is far the largest, and batches are kept."""
 
 
 class Batches:
@@ -97,15 +96,17 @@ class Batches:
         def textures(features: list[Tensor]) -> list[losses.Texture]:
             return list(map(losses.compact, losses.textures(features, len(pixels))))
 
+        def needed_by(*names: Loss) -> bool:
+            return any(map(phase.loss.get, names))
+
         features = self.in_patches(pixels, phase.crop)
-        halved = self.in_patches(F.avg_pool2d(pixels, 2), phase.crop // 2) if phase.loss.get("broad") else []
         return Paintings(
             description,
             low_from,
             F.interpolate(pixels, (phase.crop, phase.crop)).expand(self.recipe.batch, -1, -1, -1),
-            textures(features),
-            textures(halved) if halved else [],
-            features if any(map(phase.loss.get, NEED_FEATURES)) else [],
+            textures(features) if needed_by("moments", "strokes") else [],
+            textures(self.in_patches(F.avg_pool2d(pixels, 2), phase.crop // 2)) if needed_by("broad") else [],
+            features if needed_by("efdm", "contrastive", "adain_style") else [],
         )
 
     def at(self, step: int, phase_index: int) -> tuple[Photos, Paintings]:
