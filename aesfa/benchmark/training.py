@@ -5,6 +5,7 @@ import time
 from functools import partial
 from itertools import islice
 
+import torch
 from pydantic import BaseModel
 
 from aesfa.gallery import ASSETS
@@ -34,11 +35,15 @@ class Report(BaseModel):
         )
 
 
+class PlainBatches(Batches):
+    LAYOUT = torch.contiguous_format
+
+
 def measure(name: str, device_name: str) -> Report:
-    """The plain loop has no folds, no reused batches, and Adam alone."""
+    """The plain loop has PyTorch's default memory layout, no folds, no reused batches, and Adam alone."""
     recipe, device = load_recipe(name), pick_device(device_name)
     recipe = recipe.model_copy(update={"phases": recipe.phases[-1:]})
-    batches = partial(Batches, Folder(ASSETS / "photos"), Folder(ASSETS / "styles"))
+    folders = Folder(ASSETS / "photos"), Folder(ASSETS / "styles")
 
     def seconds_a_step(loop: Loop, steps: int) -> float:
         list(islice(loop, WARM_UP))
@@ -47,9 +52,11 @@ def measure(name: str, device_name: str) -> Report:
         return (time.perf_counter() - started) / steps
 
     plain_recipe = recipe.model_copy(update={"reuse": 1, "muon_rate": 0})
-    plain = seconds_a_step(Loop(plain_recipe, load_network(name).to(device), batches, copy.deepcopy), PLAIN_STEPS)
+    plain_loop = Loop(plain_recipe, load_network(name).to(device), partial(PlainBatches, *folders), copy.deepcopy)
+    plain = seconds_a_step(plain_loop, PLAIN_STEPS)
     keep_freed_memory()
-    ours = seconds_a_step(Loop(recipe, load_network(name).to(device), batches), PAINTING_PERIOD * recipe.reuse)
+    loop = Loop(recipe, load_network(name).to(device), partial(Batches, *folders))
+    ours = seconds_a_step(loop, PAINTING_PERIOD * recipe.reuse)
     return Report(
         recipe=name,
         device=str(device),

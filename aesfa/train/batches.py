@@ -47,6 +47,8 @@ class Batches:
     Every random choice follows from the seed, the process's rank and the step.
     """
 
+    LAYOUT = torch.channels_last
+
     def __init__(self, photos: Pictures, styles: Pictures, recipe: Recipe, network: Network, rank: int) -> None:
         self.recipe, self.photos, self.styles, self.network, self.rank = recipe, photos, styles, network, rank
         self.device, self.dtype = network.colours.mean.device, network.colours.mean.dtype
@@ -60,13 +62,13 @@ class Batches:
         seen = self.vgg(self.colours(sample.to(self.device)), recipe.layers)
         self.gains = [gain_for(x.pow(power).mean((0, 2, 3)) ** (1 / power)) for x in seen]
         self.vgg.rescale(dict(zip(recipe.layers, self.gains, strict=True)))
-        self.vgg.to(self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.vgg.to(self.dtype, memory_format=self.LAYOUT)  # type: ignore[call-overload]
 
     def rng(self, stream: int, index: int) -> np.random.Generator:
         return np.random.default_rng([self.recipe.seed, stream, index, self.rank])
 
     def cast(self, pictures: Tensor) -> Tensor:
-        return pictures.to(self.device, self.dtype, memory_format=torch.channels_last)
+        return pictures.to(self.device, self.dtype, memory_format=self.LAYOUT)
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         return self.vgg(self.cast(self.colours(pictures)), self.recipe.layers)
