@@ -25,7 +25,7 @@ def test_the_shipped_weights_follow_each_painting(each_model):
     photo = picture(192, 128)
     wanted = np.array([colour(Image.open(painting.path)) for painting in PAINTINGS])
     painted = [model.stylize(photo, model.encode_style(painting.path, size=192)) for painting in PAINTINGS]
-    likeness = 0.27 if model.network == "grin" else 0.6  # Its card says that grin loses light and dark.
+    likeness = 0.5 if model.network == "grin" else 0.6  # Its card says that grin's outlines wander.
     assert np.abs([colour(image) for image in painted] - wanted).max() < 25
     for image in painted:
         assert np.corrcoef(np.ravel(image.convert("L")), np.ravel(photo.convert("L")))[0, 1] > likeness

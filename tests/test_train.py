@@ -15,7 +15,9 @@ from samples import PAINTING, picture
 import aesfa
 from aesfa.gallery import ASSETS, PAINTINGS
 from aesfa.networks.colours import ImageNetColours
+from aesfa.networks.grin import GrIN
 from aesfa.networks.vgg import VGG
+from aesfa.networks.weights import load_network, save_network
 from aesfa.train import initial
 from aesfa.train.data import Folder
 from aesfa.train.objective import Attempt
@@ -79,7 +81,7 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
     assert b"loss/total" in next((tmp_path / "whole" / "tensorboard").iterdir()).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["live", "live-polish", "grin", "grin-polish", "aesfa-paper", "grin-paper"])
+@pytest.mark.parametrize("name", ["live", "live-polish", "grin", "grin-tones", "aesfa-paper", "grin-paper"])
 def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatch):
     monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 16)
     recipe = (name, f"vgg={vgg19[1]}") if "paper" in name else (name,)
@@ -93,7 +95,22 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
     trained = aesfa.load(tmp_path / "broken")
     assert trained.weights_id == aesfa.load(tmp_path / "whole").weights_id
     assert trained.stylize(picture(20, 30), picture(40, 40)).size == (20, 30)
-    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-polish")
+    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-tones")
+
+
+def test_a_grin_without_a_thumbnail_gains_one_and_keeps_its_decoder(tmp_path):
+    old = GrIN()
+    save_network(old, tmp_path)
+    (tmp_path / "config.json").write_text('{"format_version": 1, "network": "grin", "vgg": "vgg16"}')
+    assert load_network(tmp_path).thumbnail is None
+    grown = initial.initial_network(load_recipe("grin-tones", [f"model={tmp_path}"]), None)
+    assert grown.thumbnail.weight.any()
+    assert torch.equal(grown.decoder[0].weight, old.decoder[0].weight.half().float())
+
+
+def test_fine_tuning_grin_keeps_its_thumbnail(grin):
+    tuned = initial.initial_network(load_recipe("grin-tones", ["model=grin"]), None)
+    assert torch.equal(tuned.thumbnail.weight, grin.engine.network.thumbnail.weight)
 
 
 def test_two_processes_under_torchrun_fine_tune_shipped_weights(data, tmp_path, live):

@@ -10,6 +10,7 @@ from aesfa.networks.octave import Conv, UpConv
 from aesfa.networks.vgg import VGG, VGG16, gain_for, seen_in_patches
 
 CHANNELS = 512
+THUMBNAIL = 4  # How many times smaller than the photo.
 
 
 class GraphLayers(nn.Module):
@@ -33,16 +34,18 @@ class GrIN(Network):
     """In the paper the `colours` are the "decoder"'s own, though relu4_1 says little of them.
 
     If they are the "painting"'s, the decoder paints in whitened colours, and that painting's are applied last.
+    Nor does relu4_1 say much of `tones`, light and dark. If those are the "photo"'s, the decoder sees a thumbnail too.
     """
 
-    NAME, HALO, NORMS, HAS_BANDS = "grin", 40, (0, 1), False
+    NAME, HALO, HAS_BANDS = "grin", 40, False
     gain: Tensor
 
-    def __init__(self, vgg: str = VGG16, colours: str = "decoder") -> None:
+    def __init__(self, vgg: str = VGG16, colours: str = "decoder", tones: str = "decoder") -> None:
         super().__init__()
-        if colours not in ("decoder", "painting"):
-            raise ValueError(colours)
-        self.settings = {"vgg": vgg, "colours": colours}
+        if colours not in ("decoder", "painting") or tones not in ("decoder", "photo"):
+            raise ValueError(colours, tones)
+        self.settings = {"vgg": vgg, "colours": colours, "tones": tones}
+        self.NORMS = (0, 2 if tones == "photo" else 1)
         self.vgg = VGG(vgg, padding_mode="reflect")
         self.register_buffer("gain", torch.ones(CHANNELS, 1))
         self.graph = GraphLayers()
@@ -53,6 +56,7 @@ class GrIN(Network):
             layers += [(UpConv if doubles else Conv)(conv.out_channels, conv.in_channels, 3, bias=True), nn.ReLU()]  # type: ignore[arg-type]
             doubles = name.endswith("_1")
         self.decoder = nn.Sequential(*layers[:-1])
+        self.thumbnail = Conv(3, 128, 3) if tones == "photo" else None
 
     def calibrate(self, paintings: Tensor) -> None:
         features = torch.cat([seen_in(self.describe(some)) for some in paintings.split(16)])
@@ -79,7 +83,8 @@ class GrIN(Network):
         return [self.encode, self.decode]
 
     def encode(self, photo: Features, *_: object) -> Features:
-        return self.vgg(self.colours(photo[0]), ["relu4_1"])
+        pixels = self.colours(photo[0])
+        return self.vgg(pixels, ["relu4_1"]) + ([F.avg_pool2d(pixels, THUMBNAIL)] if self.thumbnail else [])
 
     def restyle(self, x: Features, kernels: Kernels, normalise: Normalise) -> Tensor:
         """Eq. 10."""
@@ -87,7 +92,11 @@ class GrIN(Network):
         return normalise("relu4_1", x[0]) * deviation + mean
 
     def decode(self, x: Features, kernels: Kernels, normalise: Normalise) -> Features:
-        return [self.decoder(self.restyle(x, kernels, normalise))]
+        coarse, fine = self.decoder[:-7], self.decoder[-7:]  # Between them, features have the thumbnail's size.
+        restyled = self.restyle(x, kernels, normalise)
+        # A gain needs no fitting to the features' scale, which grows a hundredfold in training.
+        gain = self.thumbnail(normalise("thumbnail", x[1])) + 1 if self.thumbnail else 1
+        return [fine(coarse(restyled) * gain)]
 
     def picture(self, x: Features, kernels: Kernels) -> Tensor:
         if self.settings["colours"] == "painting":

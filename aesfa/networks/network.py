@@ -46,7 +46,7 @@ class Network(nn.Module):
     NAME: ClassVar[str]
     HALO: ClassVar[int]
     """How far a segment reaches, in pixels of the photo, with the next one's layers before its normalisations."""
-    NORMS: ClassVar[tuple[int, ...]]
+    NORMS: tuple[int, ...]
     """How many tensors each segment normalises. None of those in a segment depends on another."""
     HAS_BANDS: ClassVar[bool] = True
 

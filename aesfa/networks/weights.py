@@ -57,7 +57,7 @@ def read_folder(folder: Path) -> tuple[Network, dict[str, Tensor]]:
         version, name = config["format_version"], config["network"]
         if version != FORMAT_VERSION or name not in NETWORKS:
             raise AesfaError(f"{folder}: network {name!r} in format {version!r} needs a newer aesfa")
-        network = build_network(name, {key: str(config[key]) for key in ("vgg", "colours") if key in config})
+        network = build_network(name, {key: str(config[key]) for key in ("vgg", "colours", "tones") if key in config})
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise AesfaError(f"{folder / CONFIG}: not the configuration of an aesfa model") from error
     try:

@@ -26,7 +26,18 @@ def initial_network(recipe: Recipe, styles: Pictures) -> Network:
         raise AesfaError(f"{recipe.model}: holds the {network.NAME} network, but the recipe is for {recipe.network}")
     if recipe.painting_colours:
         network.settings["colours"] = "painting"
-    return network
+    return with_thumbnail(network, recipe.seed) if recipe.photo_tones else network
+
+
+def with_thumbnail(network: Network, seed: int) -> Network:
+    """GrIN with all the weights that it has, and new ones for the photo's tones if it has none."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        grown = build_network(network.NAME, network.settings | {"tones": "photo"})
+    weight = grown.get_parameter("thumbnail.weight")
+    weight.copy_(0.3 * (5 * weight - 4 * weight.mean(1, keepdim=True)))  # Hue is far fainter in RGB than lightness.
+    grown.load_state_dict(network.state_dict(), strict=False)
+    return grown
 
 
 def new_network(recipe: Recipe, styles: Pictures) -> Network:

@@ -66,8 +66,11 @@ class Attempt:
 
     @cached_property
     def _textures(self) -> list[losses.Texture]:
+        return self._textures_in(self.features)
+
+    def _textures_in(self, features: list[Tensor]) -> list[losses.Texture]:
         """Crops that share one painting count together. Each made to hold all its marks would stamp them on faces."""
-        return losses.textures(self.features, len(self.paintings.description))
+        return losses.textures(features, len(self.paintings.description))
 
     @cached_property
     def _ranked(self) -> tuple[list[Tensor], list[Tensor]]:
@@ -116,8 +119,7 @@ class Attempt:
 
     def broad(self) -> Tensor:
         """At half size, VGG sees marks twice as large."""
-        features = self.batches.features(F.avg_pool2d(self.painted, 2))
-        both = losses.textures(features, len(self.paintings.description)), self.paintings.broad
+        both = self._textures_in(self.batches.features(F.avg_pool2d(self.painted, 2))), self.paintings.broad
         return losses.strokes_loss(*both) + losses.moments_loss(*both) / 3
 
     def palette(self) -> Tensor:

@@ -64,6 +64,7 @@ class Recipe(Settings, frozen=True):
     vgg_levels: Literal["rms", "mean"] = "rms"
     layers: tuple[Layer, Layer, Layer, Layer] = LAYERS  # type: ignore[assignment]
     painting_colours: bool = False
+    photo_tones: bool = False
     batch: PositiveInt
     reuse: PositiveInt = 1
     blended_share: Share = 0
@@ -128,8 +129,8 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     for loss, network in ONLY_FOR.items():
         if recipe.network != network and any(phase.loss.get(loss) for phase in recipe.phases):  # type: ignore[call-overload]
             raise AesfaError(f"{name}: the {loss} loss is only for the {network} network")
-    if recipe.painting_colours and recipe.network != "grin":
-        raise AesfaError(f"{name}: painting_colours is only for the grin network")
+    if (recipe.painting_colours or recipe.photo_tones) and recipe.network != "grin":
+        raise AesfaError(f"{name}: painting_colours and photo_tones are only for the grin network")
     if any(phase.patches > 1 and (phase.loss.get("efdm") or phase.loss.get("contrastive")) for phase in recipe.phases):
         raise AesfaError(f"{name}: the efdm and contrastive losses need patches = 1")
     if recipe.batch == 1 and any(phase.loss.get("contrastive") for phase in recipe.phases):

@@ -22,7 +22,7 @@ from aesfa.train.objective import Attempt, Objective
 from aesfa.train.recipe import Recipe, load_recipe
 
 JUDGED_STEPS = range(4)
-LIKENESS = 0.97  # The `shapes` loss to hold, as a share of the plain style's. Other photos fare a little worse.
+LIKENESS = 1.0  # The `shapes` loss to hold, as a share of the plain style's. Other photos fare a little worse.
 EMPHASIS_RATE, EMPHASIS_RANGE = 0.15, (0.25, 6.0)
 
 
