@@ -8,6 +8,8 @@ from torch import Tensor
 from aesfa.media.images import Pixels
 from aesfa.networks.colours import colour_moments, matrix_power
 
+GRAIN = 3 / 255  # The largest deviation.
+
 
 def vary_colours(paintings: Tensor, rng: np.random.Generator, share: float) -> Tensor:
     """Bolder and unusual palettes for that share of the paintings: collections lean towards brown oils."""
@@ -54,6 +56,17 @@ def degrade(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
             _, jpeg = cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(65, 96)])
             photo.copy_(to_batch([cv2.imdecode(jpeg, cv2.IMREAD_COLOR)])[0])
     return degraded
+
+
+def grain(rng: np.random.Generator, count: int, side: int, share: float) -> np.ndarray:
+    """For that share of a batch, what a camera leaves on a sky or a wall: soft noise, mostly of lightness."""
+    grains = np.zeros((count, 3, side, side), np.float32)
+    for own in grains:
+        if rng.random() < share:
+            white = rng.standard_normal((side, side, 4), np.float32)
+            soft = cv2.GaussianBlur(white[..., :1] + white[..., 1:] * rng.uniform(0, 0.7), (0, 0), rng.uniform(0.3, 1))
+            own[:] = soft.transpose(2, 0, 1) * (GRAIN * rng.uniform(0.15, 1) / soft.std())
+    return grains
 
 
 def splice(first: Pixels, second: Pixels, rng: np.random.Generator, seam: float = 16, offset: float = 0) -> Pixels:

@@ -12,7 +12,7 @@ from aesfa.networks.aesfa import AesFA
 from aesfa.networks.grin import GrIN, seen_in
 from aesfa.networks.network import Kernels, Network, instance_norm
 from aesfa.train import losses, paper_losses
-from aesfa.train.augment import recolour
+from aesfa.train.augment import grain, recolour
 from aesfa.train.batches import STEP, Batches
 from aesfa.train.paper_losses import ranked
 
@@ -44,7 +44,8 @@ class Attempt:
         self.rng = batches.rng(STEP, step)
         self.photos, self.paintings = batches.at(step, phase_index)
         self.kernels = self._kernels()
-        self.shifted, self.whole, self.painted = self._paint(self.photos.pixels)
+        noise = grain(self.rng, len(self.photos.pixels), self.phase.crop + SHIFT, self.phase.grainy_share)
+        self.shifted, self.whole, self.painted = self._paint(noise)
         self.features = batches.features(self.painted)
 
     def _kernels(self) -> Kernels:
@@ -57,11 +58,15 @@ class Attempt:
             kernels |= {name: kernel[low_from] for name, kernel in kernels.items() if name.startswith("low")}
         return kernels
 
-    def _paint(self, photos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """At a random offset from VGG's pooling grid, so that the network cannot learn that grid."""
+    def _paint(self, noise: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """At a random offset from VGG's pooling grid, so that the network cannot learn that grid.
+
+        Only the network sees the noise: every loss compares with the clean photo.
+        """
         top, left = (int(offset) for offset in self.rng.integers(SHIFT, size=2))
-        shifted = F.pad(photos, (left, SHIFT - left, top, SHIFT - top), "reflect")
-        whole = self.network(self.batches.cast(shifted), self.kernels).float().contiguous()
+        shifted = F.pad(self.photos.pixels, (left, SHIFT - left, top, SHIFT - top), "reflect")
+        seen = self.batches.cast(shifted + torch.from_numpy(noise).to(self.batches.device))
+        whole = self.network(seen, self.kernels).float().contiguous()
         return shifted, whole, whole[:, :, top : top + self.phase.crop, left : left + self.phase.crop]
 
     @cached_property
@@ -140,7 +145,7 @@ class Attempt:
 
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""
-        noise = self.rng.standard_normal(self.photos.pixels.shape, np.float32) * (NOISE * self.rng.random())
+        noise = self.rng.standard_normal(self.shifted.shape, np.float32) * (NOISE * self.rng.random())
         with torch.no_grad():  # By symmetry, one side's gradient stands for both.
-            *_, again = self._paint(self.photos.pixels + torch.from_numpy(noise).to(self.batches.device))
+            *_, again = self._paint(noise)
         return losses.rms(self.painted - again)

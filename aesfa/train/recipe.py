@@ -48,6 +48,7 @@ class Phase(Settings, frozen=True):
     patches: PositiveInt = 1
     varied_share: Share = 0
     degraded_share: Share = 0
+    grainy_share: Share = 0
     spliced_share: Share = 0
     widened_share: Share = 0
     extreme_share: Share = 0
