@@ -11,6 +11,7 @@ from aesfa.engine.engine import Engine
 from aesfa.errors import AesfaError, AesfaWarning, check_range
 from aesfa.gallery import practice_photos
 from aesfa.media.images import Picture, no_larger_than, on_white, read_image
+from aesfa.networks.hardware import default_modes
 from aesfa.style import Style
 from aesfa.train.refine import Pupil, judged, practice_loop
 
@@ -20,6 +21,7 @@ PHOTO_SIDE = 448
 class Practice:
     """Made by `Model.practise`. Iterate over it to learn, for as long as you like, then take `result`."""
 
+    @default_modes()
     def __init__(
         self, engine: Engine, plain: Style, painting: Image.Image, photos: Sequence[Picture], seconds: float
     ) -> None:
@@ -35,12 +37,15 @@ class Practice:
 
     def __iter__(self) -> Iterator[float]:
         """Yields the seconds that are left, after each step."""
-        return (max(0, self.seconds - self.loop.seconds) for _ in self.loop)
+        steps, take = iter(self.loop), default_modes()(next)  # Between steps, the caller's modes hold.
+        while take(steps, None) is not None:
+            yield max(0, self.seconds - self.loop.seconds)
 
     def so_far(self) -> Style:
         kernels, changes = self.pupil.learned(self.base)
         return replace(self.plain, kernels=kernels, changes=changes)
 
+    @default_modes()
     def result(self) -> Style:
         if judged(self.loop) < self.first_loss:
             return self.so_far()

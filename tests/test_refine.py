@@ -45,6 +45,15 @@ def content_error(image):
     return shapes_loss(seen(image)[3], seen(PHOTO)[3])
 
 
+def test_a_callers_torch_modes_change_no_picture(live):
+    def painted(model):
+        return model.stylize(PHOTO, practised(model, PAINTING, 2).so_far())
+
+    with torch.no_grad(), torch.inference_mode(), torch.autocast("cpu"):
+        inside = painted(aesfa.load("live"))
+    assert inside == painted(live)
+
+
 @pytest.mark.parametrize("which", ["model", "live"])
 def test_refining_nears_the_painting_keeps_the_photo_and_leaves_the_model_alone(request, which, folder):
     model, painting = request.getfixturevalue(which), picture(128, 128, PAINTING)

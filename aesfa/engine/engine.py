@@ -16,7 +16,7 @@ from aesfa.engine.tiles import paint_in_tiles
 from aesfa.errors import AesfaError
 from aesfa.media.images import Pixels
 from aesfa.networks.folds import folded
-from aesfa.networks.hardware import has_bfloat16, pick_device
+from aesfa.networks.hardware import default_modes, has_bfloat16, pick_device
 from aesfa.networks.network import Kernels, Network
 
 MAX_UNTILED_PIXELS = 2_500_000  # Unless CUDA can say when its memory runs out.
@@ -46,11 +46,13 @@ class Engine:
         """Every painting has its own size and is seen once, so compiling for it would not pay."""
         return folded(self.network).to(self.device)
 
+    @default_modes()
     @torch.no_grad()
     def predict_kernels(self, painting: Pixels) -> Kernels:
         kernels = self.reader.predict_kernels(padded(painting).to(self.device).permute(0, 3, 1, 2) / 255)
         return {name: kernel.cpu().contiguous() for name, kernel in kernels.items()}
 
+    @default_modes()
     def paint(self, photos: Sequence[Pixels], kernels: Kernels) -> list[Pixels]:
         """The photos are of one size."""
         height, width = photos[0].shape[:2]
@@ -72,6 +74,7 @@ class Engine:
                 return run(programs.paint, {"pixels": pixels, **kernels})["painted"].unbind()
         return [paint_in_tiles(run, self.network, pixels, kernels, dtype)[0] for pixels in batch]
 
+    @default_modes()
     def paint_bands(self, photo: Pixels, kernels: Kernels) -> list[Pixels]:
         painted = self.torch.run(programs.paint_bands, {"pixels": padded(photo), **kernels}, self.dtype)["painted"]
         return list(painted[:, : photo.shape[0], : photo.shape[1]].numpy())

@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -25,6 +27,14 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def default_modes() -> Iterator[None]:
+    """Undoes a caller's `no_grad`, `inference_mode` and `autocast`, since we choose our own gradients and precision."""
+    cpu, cuda, mps = (torch.autocast(kind, enabled=False) for kind in ("cpu", "cuda", "mps"))
+    with torch.inference_mode(False), cpu, cuda, mps:
+        yield
 
 
 def keep_freed_memory() -> None:
