@@ -98,19 +98,31 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
     assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-tones")
 
 
+def test_grain_reaches_the_network_and_not_the_losses(data, tmp_path):
+    def attempt(share):
+        objective = start(data, tmp_path, 1, "live-polish", "model=live", f"grainy_share={share}").loop.objective
+        seen = []
+        objective.network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
+        clean = Attempt(objective.network, objective.batches, 0, 0).shifted
+        return (seen[0] - objective.batches.cast(clean).float()).std((1, 2, 3)) * 255
+
+    assert not attempt(0).any()
+    assert all(0.3 < levels < 3.2 for levels in attempt(1))
+
+
 def test_a_grin_without_a_thumbnail_gains_one_and_keeps_its_decoder(tmp_path):
     old = GrIN()
     save_network(old, tmp_path)
     (tmp_path / "config.json").write_text('{"format_version": 1, "network": "grin", "vgg": "vgg16"}')
-    assert load_network(tmp_path).thumbnail is None
+    assert load_network(tmp_path).tones is None
     grown = initial.initial_network(load_recipe("grin-tones", [f"model={tmp_path}"]), None)
-    assert grown.thumbnail.weight.any()
+    assert grown.tones.broad.weight.any()
     assert torch.equal(grown.decoder[0].weight, old.decoder[0].weight.half().float())
 
 
 def test_fine_tuning_grin_keeps_its_thumbnail(grin):
     tuned = initial.initial_network(load_recipe("grin-tones", ["model=grin"]), None)
-    assert torch.equal(tuned.thumbnail.weight, grin.engine.network.thumbnail.weight)
+    assert torch.equal(tuned.tones.broad.weight, grin.engine.network.tones.broad.weight)
 
 
 def test_two_processes_under_torchrun_fine_tune_shipped_weights(data, tmp_path, live):

@@ -126,6 +126,10 @@ def conv_transpose2d(x: Symbol, weight: Tensor, bias: Tensor | None, stride: int
     return with_bias(ops.convolution_backprop_data(x.node, node(weight), pair(stride), None, crop, crop), bias)
 
 
+def avg_pool2d(x: Symbol, size: int, stride: int | None = None) -> ov.Node:
+    return ops.avg_pool(x.node, pair(stride or size), [0, 0], [0, 0], pair(size), True)
+
+
 def pad(x: Symbol, sides: Sequence[int], mode: str, value: None = None) -> ov.Node:
     left, right, top, bottom = sides
     return ops.pad(x.node, [0, 0, top, left], [0, 0, bottom, right], {"reflect": "reflect", "replicate": "edge"}[mode])
@@ -149,7 +153,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., ov.Node]] = {
     F.conv_transpose2d: conv_transpose2d,
     F.pad: pad,
     F.interpolate: nearest,
-    F.avg_pool2d: lambda x, size: ops.avg_pool(x.node, pair(size), [0, 0], [0, 0], pair(size), True),
+    F.avg_pool2d: avg_pool2d,
     F.leaky_relu: lambda x, negative_slope, inplace: ops.prelu(x.node, node(negative_slope)),
     F.relu: lambda x, inplace: ops.relu(x.node),
     F.max_pool2d: lambda x, size, **_: opset1.max_pool(x.node, pair(size), [0, 0], [0, 0], pair(size)),

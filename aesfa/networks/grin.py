@@ -6,11 +6,10 @@ from torch import Tensor, nn
 
 from aesfa.networks.colours import PALETTE, palette_in, palette_of
 from aesfa.networks.network import EPSILON, Features, Kernels, Network, Normalise, Segment, each_with_its_own
-from aesfa.networks.octave import Conv, UpConv
+from aesfa.networks.octave import Conv, UpConv, pool
 from aesfa.networks.vgg import VGG, VGG16, gain_for, seen_in_patches
 
 CHANNELS = 512
-THUMBNAIL = 4  # How many times smaller than the photo.
 
 
 class GraphLayers(nn.Module):
@@ -28,6 +27,22 @@ class GraphLayers(nn.Module):
         for theta in self.theta:
             means = smoothing @ means * theta
         return means
+
+
+class Tones(nn.Module):
+    """Gains on the decoder's features at a quarter and a half of the photo's size, from the photo at the latter.
+
+    A gain needs no fitting to the features' scale, which grows a hundredfold in training.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.broad, self.fine = Conv(3, 128, 3), Conv(3, 64, 3)
+
+    def forward(self, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
+        thumbnail = thumbnail.clamp(-5, 5)  # Standardised, a speck on a blank field has no bound.
+        detail = thumbnail - F.avg_pool2d(F.pad(thumbnail, (2, 2, 2, 2), "reflect"), 5, 1)
+        return self.broad(pool(thumbnail)) + 1, self.fine(detail * 4) + 1
 
 
 class GrIN(Network):
@@ -56,7 +71,7 @@ class GrIN(Network):
             layers += [(UpConv if doubles else Conv)(conv.out_channels, conv.in_channels, 3, bias=True), nn.ReLU()]  # type: ignore[arg-type]
             doubles = name.endswith("_1")
         self.decoder = nn.Sequential(*layers[:-1])
-        self.thumbnail = Conv(3, 128, 3) if tones == "photo" else None
+        self.tones = Tones() if tones == "photo" else None
 
     def calibrate(self, paintings: Tensor) -> None:
         features = torch.cat([seen_in(self.describe(some)) for some in paintings.split(16)])
@@ -84,7 +99,7 @@ class GrIN(Network):
 
     def encode(self, photo: Features, *_: object) -> Features:
         pixels = self.colours(photo[0])
-        return self.vgg(pixels, ["relu4_1"]) + ([F.avg_pool2d(pixels, THUMBNAIL)] if self.thumbnail else [])
+        return self.vgg(pixels, ["relu4_1"]) + ([pool(pixels)] if self.tones else [])
 
     def restyle(self, x: Features, kernels: Kernels, normalise: Normalise) -> Tensor:
         """Eq. 10."""
@@ -92,11 +107,10 @@ class GrIN(Network):
         return normalise("relu4_1", x[0]) * deviation + mean
 
     def decode(self, x: Features, kernels: Kernels, normalise: Normalise) -> Features:
-        coarse, fine = self.decoder[:-7], self.decoder[-7:]  # Between them, features have the thumbnail's size.
-        restyled = self.restyle(x, kernels, normalise)
-        # A gain needs no fitting to the features' scale, which grows a hundredfold in training.
-        gain = self.thumbnail(normalise("thumbnail", x[1])) + 1 if self.thumbnail else 1
-        return [fine(coarse(restyled) * gain)]
+        broad, fine = self.tones(normalise("thumbnail", x[1])) if self.tones else (1, 1)
+        quarter = self.decoder[:-7](self.restyle(x, kernels, normalise))
+        half = self.decoder[-7:-3](quarter * broad)
+        return [self.decoder[-3:](half * fine)]
 
     def picture(self, x: Features, kernels: Kernels) -> Tensor:
         if self.settings["colours"] == "painting":

@@ -34,8 +34,9 @@ def with_thumbnail(network: Network, seed: int) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         grown = build_network(network.NAME, network.settings | {"tones": "photo"})
-    weight = grown.get_parameter("thumbnail.weight")
+    weight = grown.get_parameter("tones.broad.weight")
     weight.copy_(0.3 * (5 * weight - 4 * weight.mean(1, keepdim=True)))  # Hue is far fainter in RGB than lightness.
+    grown.get_parameter("tones.fine.weight").zero_()
     grown.load_state_dict(network.state_dict(), strict=False)
     return grown
 
