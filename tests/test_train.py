@@ -205,3 +205,10 @@ def test_steps_stretch_the_recipe(steps):
     recipe = load_recipe("aesfa").lasting(steps)
     assert recipe.steps == steps
     assert all(0 < recipe.rate_at(step, step) <= 1 for step in (0, steps // 2, steps - 1))
+
+
+def test_a_recipe_is_lighter_without_cuda_and_changes_come_last():
+    full, light = load_recipe("aesfa", cuda=True), load_recipe("aesfa", ["crop=64"])
+    assert full.compiled and not light.compiled
+    assert light.batch < full.batch
+    assert {phase.crop for phase in light.phases} == {64}

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from aesfa.media.images import Pixels
@@ -31,50 +32,55 @@ def vary_tones(paintings: Tensor, rng: np.random.Generator, share: float) -> Ten
             painting.copy_((painting - painting.mean()) * rng.uniform(1.5, 4) + rng.uniform(0.35, 0.8))
         elif rng.random() < 0.2 * share:
             paper = np.full(3, rng.choice([1, 1, 0])) if rng.random() < 0.6 else rng.random(3)
-            painting.lerp_(torch.tensor(paper, dtype=painting.dtype).view(3, 1, 1), min(1, rng.uniform(0.5, 1.1)))
+            painting.lerp_(painting.new_tensor(paper).view(3, 1, 1), min(1, rng.uniform(0.5, 1.1)))
     return varied.clamp(0, 1)
 
 
 def widen_palettes(paintings: Tensor, rng: np.random.Generator, share: float) -> Tensor:
     """Fades that share into a neighbour's colours. A range of colour must then be read from more than edges."""
-    widened = paintings.clone()
+    widened, side = paintings.clone(), paintings.shape[2]
     for painting, twin in zip(widened, recolour(paintings, paintings.roll(2, 0)), strict=True):
         if rng.random() < share:
-            seam = rng.uniform(0.3, 0.8) * painting.shape[1]
-            painting.copy_(to_batch([splice(to_square(painting), to_square(twin), rng, seam)])[0])
+            painting.lerp_(twin, half_of(painting, rng, seam=rng.uniform(0.3, 0.8) * side))
     return widened
+
+
+def turn(paintings: Tensor, rng: np.random.Generator, share: float) -> Tensor:
+    """Lays that share on a side or upside down, so that each painting teaches strokes in four directions."""
+    return torch.stack([x.rot90(int(rng.integers(1, 4) * (rng.random() < share)), (1, 2)) for x in paintings])
 
 
 def degrade(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
     """Gives that share a large smooth area with JPEG's blocks and banding, as large photos have."""
-    degraded = photos.clone()
+    degraded, side = photos.clone(), photos.shape[2]
     for photo in degraded:
         if rng.random() < share:
-            square = to_square(photo)
-            blurred = cv2.GaussianBlur(square, (0, 0), rng.uniform(12, 60))
-            square = splice(square, blurred, rng, seam=4, offset=rng.uniform(0, 0.35) * len(square))
+            width = 2 * int(rng.integers(10, 50)) + 1
+            blurred = to_batch([cv2.blur(cv2.blur(to_square(photo), (width, width)), (width, width))])[0]
+            square = to_square(blurred.lerp(photo, half_of(photo, rng, seam=4, offset=rng.uniform(0, 0.35) * side)))
             _, jpeg = cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(65, 96)])
             photo.copy_(to_batch([cv2.imdecode(jpeg, cv2.IMREAD_COLOR)])[0])
     return degraded
 
 
-def grain(rng: np.random.Generator, count: int, side: int, share: float) -> np.ndarray:
+def white_noise(like: Tensor, rng: np.random.Generator) -> Tensor:
+    generator = torch.Generator(like.device).manual_seed(int(rng.integers(2**63)))
+    return torch.randn(like.shape, generator=generator, device=like.device)
+
+
+def grain(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
     """For that share of a batch, what a camera leaves on a sky or a wall: soft noise, mostly of lightness."""
-    grains = np.zeros((count, 3, side, side), np.float32)
-    for own in grains:
-        if rng.random() < share:
-            white = rng.standard_normal((side, side, 4), np.float32)
-            soft = cv2.GaussianBlur(white[..., :1] + white[..., 1:] * rng.uniform(0, 0.7), (0, 0), rng.uniform(0.3, 1))
-            own[:] = soft.transpose(2, 0, 1) * (GRAIN * rng.uniform(0.15, 1) / soft.std())
-    return grains
+    draws = torch.from_numpy(rng.random((4, len(photos), 1, 1, 1), np.float32)).to(photos.device)
+    chosen, colour, softness, strength = draws
+    white = white_noise(photos[:, :1], rng) + white_noise(photos, rng) * 0.7 * colour
+    soft = white.lerp(F.avg_pool2d(white, 3, 1, 1), softness)
+    return soft * ((chosen < share) * GRAIN * (0.15 + 0.85 * strength) / soft.std((1, 2, 3), keepdim=True))
 
 
-def splice(first: Pixels, second: Pixels, rng: np.random.Generator, seam: float = 16, offset: float = 0) -> Pixels:
-    """Half of each, with a soft seam of that width. An `offset` in pixels moves the seam, and favours the second."""
-    rows, columns = np.indices(first.shape[:2]) - len(first) / 2
-    angle = rng.uniform(0, 2 * np.pi)
-    share = np.clip(0.5 + (rows * np.sin(angle) + columns * np.cos(angle) - offset) / seam, 0, 1)[..., None]
-    return (first * share + second * (1 - share)).round().astype(np.uint8)
+def half_of(square: Tensor, rng: np.random.Generator, seam: float, offset: float = 0) -> Tensor:
+    """1 on a random side of a soft seam of that width, and 0 on the other. An `offset` in pixels shrinks the first."""
+    along, angle = torch.arange(square.shape[1], device=square.device) - square.shape[1] / 2, rng.uniform(0, 2 * np.pi)
+    return (0.5 + (along[:, None] * np.sin(angle) + along * np.cos(angle) - offset) / seam).clamp(0, 1)
 
 
 def recolour(pictures: Tensor, palettes: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from aesfa.networks.colours import ImageNetColours
 from aesfa.networks.network import Network
 from aesfa.networks.vgg import VGG, gain_for
 from aesfa.train import losses
-from aesfa.train.augment import degrade, recolour, vary_colours, vary_tones, widen_palettes
+from aesfa.train.augment import degrade, recolour, turn, vary_colours, vary_tones, widen_palettes
 from aesfa.train.data import Pictures
 from aesfa.train.recipe import Loss, Phase, Recipe
 
@@ -32,7 +32,7 @@ class Paintings:
     """Sample i borrows the low band of sample `low_from[i]`, and its `target` has that painting's colours."""
 
     description: Tensor
-    low_from: list[int]
+    low_from: Tensor
     target: Tensor
     textures: list[losses.Texture]
     broad: list[losses.Texture]
@@ -52,8 +52,8 @@ class Batches:
     def __init__(self, photos: Pictures, styles: Pictures, recipe: Recipe, network: Network, rank: int) -> None:
         self.recipe, self.photos, self.styles, self.network, self.rank = recipe, photos, styles, network, rank
         self.device, self.dtype = network.colours.mean.device, network.colours.mean.dtype
-        self.photo_batch = lru_cache(2 * PHOTO_PERIOD * (recipe.reuse > 1))(self.draw_photos)
-        self.painting_batch = lru_cache(2 * PAINTING_PERIOD * (recipe.reuse > 1))(self.draw_paintings)
+        self.photo_batch = lru_cache(PHOTO_PERIOD * (recipe.reuse > 1))(self.draw_photos)
+        self.painting_batch = lru_cache(PAINTING_PERIOD * (recipe.reuse > 1))(self.draw_paintings)
         self.colours = ImageNetColours().to(self.device)
         self.vgg = VGG(recipe.vgg).to(self.device)
         rng = np.random.default_rng([recipe.seed, CALIBRATION])
@@ -87,11 +87,11 @@ class Batches:
 
     def draw_paintings(self, index: int, phase_index: int) -> Paintings:
         rng, batch, phase = self.rng(PAINTINGS, index), self.recipe.batch, self.recipe.phases[phase_index]
-        pixels = self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.spliced_share, phase.patches)
+        pixels = self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.patches).to(self.device)
         pixels = vary_tones(vary_colours(pixels, rng, phase.varied_share), rng, phase.extreme_share)
-        pixels = widen_palettes(pixels, rng, phase.widened_share)
+        pixels = turn(widen_palettes(pixels, rng, phase.widened_share), rng, phase.turned_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
-        target = (recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels).to(self.device)
+        target = recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels
         return self.study(self.network.describe(self.cast(pixels)), low_from, target, phase)
 
     def study(self, description: Tensor, low_from: list[int], pixels: Tensor, phase: Phase) -> Paintings:
@@ -104,7 +104,7 @@ class Batches:
         features = self.in_patches(pixels, phase.crop)
         return Paintings(
             description,
-            low_from,
+            torch.tensor(low_from, device=self.device),
             F.interpolate(pixels, (phase.crop, phase.crop)).expand(self.recipe.batch, -1, -1, -1),
             textures(features) if needed_by("moments", "strokes") else [],
             textures(self.in_patches(F.avg_pool2d(pixels, 2), phase.crop // 2)) if needed_by("broad") else [],

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from aesfa.errors import AesfaError
 from aesfa.media.images import SUFFIXES, Pixels, files_under, on_white, read_image
-from aesfa.train.augment import splice, to_batch
+from aesfa.train.augment import to_batch
 
 SMALLEST_SIDE = 32
 READERS = ThreadPoolExecutor()  # A GPU takes a step in less time than one core decodes its pictures.
@@ -20,26 +20,15 @@ class Pictures:
         raise NotImplementedError
 
     def crops(
-        self,
-        rng: np.random.Generator,
-        count: int,
-        crop: int,
-        sides: tuple[int, int],
-        spliced_share: float = 0,
-        patches: int = 1,
+        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], patches: int = 1
     ) -> Tensor:
         """Random squares of pictures scaled to a short side in the range `sides`: `patches` by `patches` of each."""
-
-        def patch(image: Image.Image, extent: float, rng: np.random.Generator) -> Pixels:
-            first = random_square(image, extent, crop, rng)
-            if rng.random() < spliced_share:  # A small crop then has more of the whole painting's range of colour.
-                return splice(first, random_square(image, extent, crop, rng), rng)
-            return first
 
         def square(rng: np.random.Generator) -> Pixels:
             image = self.pick(rng)
             extent = min(image.size) * min(1, crop / np.exp(rng.uniform(*np.log(sorted(sides)))))
-            return np.vstack([np.hstack([patch(image, extent, rng) for _ in range(patches)]) for _ in range(patches)])
+            rows = ([random_square(image, extent, crop, rng) for _ in range(patches)] for _ in range(patches))
+            return np.vstack([np.hstack(row) for row in rows])
 
         return to_batch(list(READERS.map(square, rng.spawn(count))))
 

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import cast
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,12 +11,11 @@ from aesfa.networks.aesfa import AesFA
 from aesfa.networks.grin import GrIN, seen_in
 from aesfa.networks.network import Kernels, Network, instance_norm
 from aesfa.train import losses, paper_losses
-from aesfa.train.augment import grain, recolour
-from aesfa.train.batches import STEP, Batches
+from aesfa.train.batches import Batches
 from aesfa.train.paper_losses import ranked
+from aesfa.train.task import Task, View, draw_task
 
-SHIFT = 8
-NOISE = 2 / 255  # A webcam's, at most.
+COMPILER_OPTIONS: dict[str, str | int | bool] = {"triton.cudagraphs": True, "force_layout_optimization": True}
 
 
 class Objective(nn.Module):
@@ -28,50 +26,47 @@ class Objective(nn.Module):
         self.network, self.batches = network, batches
         self.sample: Tensor | None = None
         """The latest photos, paintings and results, one above the other."""
+        self.judge = torch.compile(judge, dynamic=False, options=COMPILER_OPTIONS) if batches.recipe.compiled else judge
 
     def forward(self, step: int, phase_index: int) -> dict[str, Tensor]:
         """Each of the phase's losses, times its weight."""
-        attempt = Attempt(self.network, self.batches, step, phase_index)
-        self.sample = torch.cat([attempt.photos.pixels, attempt.paintings.target, attempt.painted.detach()], 2)
-        return {name: weight * getattr(attempt, name)() for name, weight in attempt.phase.loss.items() if weight}
+        task = draw_task(self.batches, step, phase_index)
+        weights = {name: weight for name, weight in self.batches.recipe.phases[phase_index].loss.items() if weight}
+        terms, painted = self.judge(self.network, self.batches, task, tuple(weights))
+        self.sample = torch.cat([task.photos.pixels, task.paintings.target, painted], 2)
+        return {name: weight * term for (name, weight), term in zip(weights.items(), terms, strict=True)}
+
+
+def judge(network: Network, batches: Batches, task: Task, names: tuple[str, ...]) -> tuple[list[Tensor], Tensor]:
+    """Those losses, and the painted batch. Their weights stay outside, so that new ones need no compiling."""
+    attempt = Attempt(network, batches, task)
+    return [getattr(attempt, name)() for name in names], attempt.painted.detach()
 
 
 class Attempt:
     """Paints one batch. Its public methods are the losses that a recipe can name."""
 
-    def __init__(self, network: Network, batches: Batches, step: int, phase_index: int) -> None:
-        self.network, self.batches, self.phase = network, batches, batches.recipe.phases[phase_index]
-        self.rng = batches.rng(STEP, step)
-        self.photos, self.paintings = batches.at(step, phase_index)
+    def __init__(self, network: Network, batches: Batches, task: Task) -> None:
+        self.network, self.batches, self.task = network, batches, task
+        self.photos, self.paintings, self.shifted = task.photos, task.paintings, task.view.clean
         self.kernels = self._kernels()
-        noise = grain(self.rng, len(self.photos.pixels), self.phase.crop + SHIFT, self.phase.grainy_share)
-        self.shifted, self.whole, self.painted = self._paint(noise)
+        self.whole, self.painted = self._paint(task.view)
         self.features = batches.features(self.painted)
+        self.textures = self._textures_in(self.features) if self.paintings.textures else []
 
     def _kernels(self) -> Kernels:
         description, low_from = self.paintings.description, self.paintings.low_from
         kernels = self.network.predict(description)
         if isinstance(self.network, GrIN):
-            through = float(self.rng.random() < self.phase.graph_share)
-            kernels["mean"] = kernels["mean"].lerp(self.network.graph(seen_in(description), kernels["mean"]), through)
+            smoothed = self.network.graph(seen_in(description), kernels["mean"])
+            kernels["mean"] = kernels["mean"].lerp(smoothed, self.task.through_graph)
         if self.batches.recipe.blended_share:
-            kernels |= {name: kernel[low_from] for name, kernel in kernels.items() if name.startswith("low")}
+            kernels = {name: x[low_from] if name.startswith("low") else x for name, x in kernels.items()}
         return kernels
 
-    def _paint(self, noise: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        """At a random offset from VGG's pooling grid, so that the network cannot learn that grid.
-
-        Only the network sees the noise: every loss compares with the clean photo.
-        """
-        top, left = (int(offset) for offset in self.rng.integers(SHIFT, size=2))
-        shifted = F.pad(self.photos.pixels, (left, SHIFT - left, top, SHIFT - top), "reflect")
-        seen = self.batches.cast(shifted + torch.from_numpy(noise).to(self.batches.device))
-        whole = self.network(seen, self.kernels).float().contiguous()
-        return shifted, whole, whole[:, :, top : top + self.phase.crop, left : left + self.phase.crop]
-
-    @cached_property
-    def _textures(self) -> list[losses.Texture]:
-        return self._textures_in(self.features)
+    def _paint(self, view: View) -> tuple[Tensor, Tensor]:
+        whole = self.network(view.noisy, self.kernels).float().contiguous()
+        return whole, view.unshifted(whole)
 
     def _textures_in(self, features: list[Tensor]) -> list[losses.Texture]:
         """Crops that share one painting count together. Each made to hold all its marks would stamp them on faces."""
@@ -114,13 +109,13 @@ class Attempt:
         return losses.light_loss(self.whole, self.shifted)
 
     def regions(self) -> Tensor:
-        return losses.regions_loss(self.painted, recolour(self.photos.pixels, self.paintings.target))
+        return losses.regions_loss(self.painted, self.task.recoloured)
 
     def moments(self) -> Tensor:
-        return losses.moments_loss(self._textures, self.paintings.textures)
+        return losses.moments_loss(self.textures, self.paintings.textures)
 
     def strokes(self) -> Tensor:
-        return losses.strokes_loss(self._textures, self.paintings.textures)
+        return losses.strokes_loss(self.textures, self.paintings.textures)
 
     def broad(self) -> Tensor:
         """At half size, VGG sees marks twice as large."""
@@ -128,8 +123,7 @@ class Attempt:
         return losses.strokes_loss(*both) + losses.moments_loss(*both) / 3
 
     def palette(self) -> Tensor:
-        directions = F.normalize(torch.from_numpy(self.rng.standard_normal((12, 3), np.float32)))
-        return losses.palette_loss(self.painted, self.paintings.target, directions.to(self.batches.device))
+        return losses.palette_loss(self.painted, self.paintings.target, self.task.directions)
 
     def gamut(self) -> Tensor:
         return losses.gamut_loss(self.whole)
@@ -145,7 +139,6 @@ class Attempt:
 
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""
-        noise = self.rng.standard_normal(self.shifted.shape, np.float32) * (NOISE * self.rng.random())
         with torch.no_grad():  # By symmetry, one side's gradient stands for both.
-            *_, again = self._paint(noise)
+            _, again = self._paint(self.task.second_view)
         return losses.rms(self.painted - again)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -36,31 +37,41 @@ class Optimiser:
                 muon[recipe.muon_rate * (PREDICTOR_RATE if ".predictor." in name else 1)].append(view)
             else:
                 adam[recipe.adam_rate].append(view)
+            view.grad = torch.zeros_like(view)
             self.views.append(view)
 
         def groups(by_rate: dict[float, list[Tensor]]) -> list[dict[str, Any]]:
-            return [{"params": views, "full_rate": rate} for rate, views in by_rate.items()]
+            return [{"params": views, "lr": rate} for rate, views in by_rate.items()]
 
-        self.parts: list[torch.optim.Optimizer] = [torch.optim.Adam(groups(adam), betas=recipe.adam_betas, fused=True)]
+        graphed = recipe.compiled and self.views[0].is_cuda
+        self.parts: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(groups(adam), betas=recipe.adam_betas, fused=True, capturable=graphed)
+        ]
         if muon:
             self.parts.append(torch.optim.Muon(groups(muon), weight_decay=0.02, adjust_lr_fn="match_rms_adamw"))
+        self.share_of_rate = self.views[0].new_zeros(())
+        self.updates = replayed(self.update) if graphed else iter(self.update, True)
 
     @torch.no_grad()
     def step(self, share_of_rate: float) -> bool:
         """Returns False, and changes nothing, if a gradient is not finite."""
         for view, working in zip(self.views, self.working, strict=True):
-            assert working.grad is not None
-            view.grad = working.grad.float().contiguous().view(view.shape)
+            assert view.grad is not None and working.grad is not None
+            view.grad.view(working.shape).copy_(working.grad)
             working.grad = None
         if not torch.nn.utils.clip_grad_norm_(self.views, self.clip_norm).isfinite():
             return False
-        for part in self.parts:
-            for group in part.param_groups:
-                group["lr"] = group["full_rate"] * share_of_rate
-            part.step()
-        for working, exact in zip(self.working, self.exact, strict=True):
-            working.copy_(exact)
+        self.share_of_rate.fill_(share_of_rate)
+        next(self.updates)
         return True
+
+    def update(self) -> None:
+        """Takes a share of a step at the full rates. That is a step at lower ones, which a CUDA graph cannot set."""
+        before = [exact.clone() for exact in self.exact]
+        for part in self.parts:
+            part.step()
+        for working, exact, old in zip(self.working, self.exact, before, strict=True):
+            working.copy_(exact.copy_(old.lerp_(exact, self.share_of_rate)))
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self.parts]
@@ -68,3 +79,13 @@ class Optimiser:
     def load_state_dict(self, state: list[dict[str, Any]]) -> None:
         for part, own in zip(self.parts, state, strict=True):
             part.load_state_dict(own)
+
+
+def replayed(work: Callable[[], None]) -> Iterator[None]:
+    """Does the work at each `next`: once plainly, then as a CUDA graph, since Muon is a thousand tiny kernels."""
+    yield work()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    while True:
+        yield graph.replay()

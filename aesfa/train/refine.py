@@ -20,6 +20,7 @@ from aesfa.train.data import Pictures
 from aesfa.train.loop import Loop
 from aesfa.train.objective import Attempt, Objective
 from aesfa.train.recipe import Recipe, load_recipe
+from aesfa.train.task import draw_task
 
 JUDGED_STEPS = range(4)
 LIKENESS = 1.0  # The `shapes` loss to hold, as a share of the plain style's. Other photos fare a little worse.
@@ -104,8 +105,8 @@ class HeldLikeness:
         photos, _ = batches.at(step, phase_index)
         if photos not in self.before:
             with torch.no_grad():
-                attempt = Attempt(self.plain, batches, step, phase_index)
-                self.before[photos] = attempt.phase.loss["shapes"] * attempt.shapes().item()
+                attempt = Attempt(self.plain, batches, draw_task(batches, step, phase_index))
+                self.before[photos] = batches.recipe.phases[phase_index].loss["shapes"] * attempt.shapes().item()
         excess = (terms["shapes"].item() + 1e-3) / (self.before[photos] + 1e-3) - LIKENESS
         if math.isfinite(excess):
             self.emphasis = float(np.clip(self.emphasis * math.exp(EMPHASIS_RATE * min(excess, 0.5)), *EMPHASIS_RANGE))
