@@ -24,6 +24,7 @@ from aesfa.train.objective import Attempt
 from aesfa.train.recipe import load_recipe
 from aesfa.train.refine import judged
 from aesfa.train.run import Run
+from aesfa.train.task import draw_task
 
 SMALL = ["crop=32", "batch=2", "warmup_steps=1"]
 
@@ -81,7 +82,7 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
     assert b"loss/total" in next((tmp_path / "whole" / "tensorboard").iterdir()).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["live", "live-polish", "grin", "grin-tones", "aesfa-paper", "grin-paper"])
+@pytest.mark.parametrize("name", ["live", "grin", "aesfa-paper", "grin-paper"])
 def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatch):
     monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 16)
     recipe = (name, f"vgg={vgg19[1]}") if "paper" in name else (name,)
@@ -95,15 +96,15 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
     trained = aesfa.load(tmp_path / "broken")
     assert trained.weights_id == aesfa.load(tmp_path / "whole").weights_id
     assert trained.stylize(picture(20, 30), picture(40, 40)).size == (20, 30)
-    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-tones")
+    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin")
 
 
 def test_grain_reaches_the_network_and_not_the_losses(data, tmp_path):
     def attempt(share):
-        objective = start(data, tmp_path, 1, "live-polish", "model=live", f"grainy_share={share}").loop.objective
+        objective = start(data, tmp_path, 1, "live", "model=live", f"grainy_share={share}").loop.objective
         seen = []
         objective.network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
-        clean = Attempt(objective.network, objective.batches, 0, 0).shifted
+        clean = Attempt(objective.network, objective.batches, draw_task(objective.batches, 0, 0)).shifted
         return (seen[0] - objective.batches.cast(clean).float()).std((1, 2, 3)) * 255
 
     assert not attempt(0).any()
@@ -115,13 +116,13 @@ def test_a_grin_without_a_thumbnail_gains_one_and_keeps_its_decoder(tmp_path):
     save_network(old, tmp_path)
     (tmp_path / "config.json").write_text('{"format_version": 1, "network": "grin", "vgg": "vgg16"}')
     assert load_network(tmp_path).tones is None
-    grown = initial.initial_network(load_recipe("grin-tones", [f"model={tmp_path}"]), None)
+    grown = initial.initial_network(load_recipe("grin", [f"model={tmp_path}"]), None)
     assert grown.tones.broad.weight.any()
     assert torch.equal(grown.decoder[0].weight, old.decoder[0].weight.half().float())
 
 
 def test_fine_tuning_grin_keeps_its_thumbnail(grin):
-    tuned = initial.initial_network(load_recipe("grin-tones", ["model=grin"]), None)
+    tuned = initial.initial_network(load_recipe("grin", ["model=grin"]), None)
     assert torch.equal(tuned.tones.broad.weight, grin.engine.network.tones.broad.weight)
 
 
@@ -152,7 +153,7 @@ def test_vgg_is_torchvisions(vgg19):
 def test_the_content_loss_is_at_relu3_1_against_the_photo(data, tmp_path, monkeypatch):
     monkeypatch.setattr("aesfa.train.loop.has_bfloat16", lambda device: False)
     objective = start(data, tmp_path, 5).loop.objective
-    attempt = Attempt(objective.network, objective.batches, 0, 0)
+    attempt = Attempt(objective.network, objective.batches, draw_task(objective.batches, 0, 0))
     a, b = (VGG("vgg16")(ImageNetColours()(x), ["relu3_1"])[0] for x in (attempt.painted, attempt.photos.pixels))
     gain = objective.batches.gains[2][:, None, None]
     assert attempt.content().item() == pytest.approx(F.mse_loss(a * gain, b * gain).item(), rel=1e-3)
@@ -177,7 +178,7 @@ def test_a_loss_that_is_not_finite_never_reaches_the_weights(data, tmp_path):
 
 def test_any_setting_can_be_changed():
     recipe = load_recipe("aesfa", ["batch=9", "loss.steady=2", "photo_side=[64, 64]", "phases.1.crop=200", "vgg=a/b"])
-    assert (recipe.batch, recipe.vgg, [phase.crop for phase in recipe.phases[:3]]) == (9, "a/b", [64, 200, 96])
+    assert (recipe.batch, recipe.vgg, [phase.crop for phase in recipe.phases]) == (9, "a/b", [96, 200])
     assert {(phase.loss["steady"], phase.photo_side) for phase in recipe.phases} == {(2, (64, 64))}
 
 
@@ -188,7 +189,7 @@ def test_any_setting_can_be_changed():
         (lambda _: load_recipe("aesfa", ["batch=0"]), "aesfa: batch"),
         (lambda _: load_recipe("aesfa", ["bacth=2"]), "aesfa: bacth"),
         (lambda _: load_recipe("aesfa", ["loss.beauty=1"]), "loss.beauty"),
-        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 6"),
+        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 2"),
         (lambda _: load_recipe("live", ["loss.contrastive=1"]), "only for the aesfa network"),
         (lambda _: initial.initial_network(load_recipe("live", ["model=grin"]), None), "holds the grin network"),
         (lambda empty: Folder(empty / "absent"), "absent: no such folder"),

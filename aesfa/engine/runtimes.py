@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cache, lru_cache, partial
+from threading import get_ident
 from typing import Protocol
 
 import torch
@@ -17,6 +18,7 @@ Program = Callable[[Network, Tensors], Tensors]
 
 # Each compiled size keeps its working memory: for `aesfa` about 300 MB a megapixel, and for `live` a tenth of that.
 COMPILED_LIMITS, COMPILED_LIMIT = {"live": 12}, 4
+KEPT_STREAMS = 8
 DTYPES = {kind: dtype for dtype, kind in TYPES.items()}
 
 
@@ -29,12 +31,16 @@ class TorchRuntime:
     def __init__(self, network: Network, device: torch.device) -> None:
         self.device = device
         self.network = cache(lambda dtype: folded_on_levels(network).to(device, dtype))
+        # Each stream keeps working memory of its own, so a thread stays with one.
+        self.stream = lru_cache(KEPT_STREAMS)(lambda thread: torch.cuda.Stream(device))
 
     @torch.inference_mode()
     def run(self, program: Program, inputs: Tensors, dtype: torch.dtype) -> Tensors:
         network, cuda = self.network(dtype), self.device.type == "cuda"
         # With pinned memory and a stream of its own, one call's transfers overlap another thread's arithmetic.
-        stream = torch.cuda.Stream(self.device) if cuda else None
+        stream = self.stream(get_ident()) if cuda else None
+        if stream:
+            stream.wait_stream(torch.cuda.current_stream(self.device))  # The weights are converted there.
         with torch.cuda.stream(stream) if stream else nullcontext():
             sent = {
                 name: (x.contiguous().pin_memory() if cuda else x).to(

@@ -58,7 +58,6 @@ def main() -> int:
     device = device_for(args.device)
     recipe, folders = recipe_for(args, device), (Folder(args.photos), Folder(args.styles))
     keep_freed_memory()
-    torch.backends.cudnn.benchmark = recipe.compiled
     run = Run(recipe, *folders, args.out, device)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: run.loop.stop())

@@ -95,5 +95,5 @@ def to_square(picture: Tensor) -> Pixels:
     return (picture * 255).round().byte().permute(1, 2, 0).contiguous().numpy()
 
 
-def to_batch(squares: list[Pixels]) -> Tensor:
-    return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 255
+def to_batch(squares: list[Pixels], device: torch.device | None = None) -> Tensor:
+    return torch.from_numpy(np.stack(squares)).to(device).permute(0, 3, 1, 2) / 255

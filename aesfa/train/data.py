@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -20,7 +21,13 @@ class Pictures:
         raise NotImplementedError
 
     def crops(
-        self, rng: np.random.Generator, count: int, crop: int, sides: tuple[int, int], patches: int = 1
+        self,
+        rng: np.random.Generator,
+        count: int,
+        crop: int,
+        sides: tuple[int, int],
+        patches: int = 1,
+        device: torch.device | None = None,
     ) -> Tensor:
         """Random squares of pictures scaled to a short side in the range `sides`: `patches` by `patches` of each."""
 
@@ -30,7 +37,7 @@ class Pictures:
             rows = ([random_square(image, extent, crop, rng) for _ in range(patches)] for _ in range(patches))
             return np.vstack([np.hstack(row) for row in rows])
 
-        return to_batch(list(READERS.map(square, rng.spawn(count))))
+        return to_batch(list(READERS.map(square, rng.spawn(count))), device)
 
 
 class Folder(Pictures):

@@ -1,7 +1,7 @@
 """One training step: what the network paints, and the losses that it is judged by."""
 
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -15,7 +15,7 @@ from aesfa.train.batches import Batches
 from aesfa.train.paper_losses import ranked
 from aesfa.train.task import Task, View, draw_task
 
-COMPILER_OPTIONS: dict[str, str | int | bool] = {"triton.cudagraphs": True, "force_layout_optimization": True}
+COMPILER_OPTIONS: dict[str, Any] = {"triton.cudagraphs": True, "force_layout_optimization": True}
 
 
 class Objective(nn.Module):

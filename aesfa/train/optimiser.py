@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -50,7 +50,7 @@ class Optimiser:
         if muon:
             self.parts.append(torch.optim.Muon(groups(muon), weight_decay=0.02, adjust_lr_fn="match_rms_adamw"))
         self.share_of_rate = self.views[0].new_zeros(())
-        self.updates = replayed(self.update) if graphed else iter(self.update, True)
+        self.apply = Replayed(self.update) if graphed else self.update
 
     @torch.no_grad()
     def step(self, share_of_rate: float) -> bool:
@@ -62,7 +62,7 @@ class Optimiser:
         if not torch.nn.utils.clip_grad_norm_(self.views, self.clip_norm).isfinite():
             return False
         self.share_of_rate.fill_(share_of_rate)
-        next(self.updates)
+        self.apply()
         return True
 
     def update(self) -> None:
@@ -81,11 +81,18 @@ class Optimiser:
             part.load_state_dict(own)
 
 
-def replayed(work: Callable[[], None]) -> Iterator[None]:
-    """Does the work at each `next`: once plainly, then as a CUDA graph, since Muon is a thousand tiny kernels."""
-    yield work()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        work()
-    while True:
-        yield graph.replay()
+class Replayed:
+    """Does its work plainly at the first call, and then as one CUDA graph: Muon is a thousand tiny kernels."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.work = work
+        self.graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self) -> None:
+        if self.graph:
+            self.graph.replay()
+            return
+        self.work()
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph):  # Records the work without doing it.
+            self.work()
