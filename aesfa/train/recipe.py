@@ -31,6 +31,7 @@ Loss = Literal[
     "grid",
     "calm",
     "mottle",
+    "halo",
     "steady",
 ]
 ONLY_FOR = {"contrastive": "aesfa", "adain_content": "grin"}
