@@ -6,6 +6,7 @@ import torch
 
 from aesfa.train import losses, paper_losses
 from aesfa.train.augment import recolour
+from aesfa.train.muon import Muon
 from aesfa.train.paper_losses import ranked
 
 
@@ -88,3 +89,13 @@ def test_recolouring_takes_the_palettes_mean_and_covariance():
     result, wanted = (x[0].flatten(1) for x in (recolour(source, palette), palette))
     assert torch.allclose(result.mean(1), wanted.mean(1), atol=1e-3)
     assert torch.allclose(result.cov(), wanted.cov(), atol=3e-4)
+
+
+@pytest.mark.parametrize("shape", [(25, 8), (8, 25)])
+def test_muon_steps_equally_far_along_each_singular_direction(shape):
+    gradient = np.random.default_rng(0).standard_normal(shape, np.float32)
+    matrix = torch.zeros(shape)
+    matrix.grad = torch.from_numpy(gradient)
+    Muon([{"params": [matrix], "lr": 0.5}]).step()
+    left, _, right = np.linalg.svd(gradient, full_matrices=False)
+    assert matrix.numpy() == pytest.approx(-0.5 * left @ right, abs=0.02)  # 0.2 × √25 is 1.

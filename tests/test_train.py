@@ -151,7 +151,7 @@ def test_vgg_is_torchvisions(vgg19):
 
 
 def test_the_content_loss_is_at_relu3_1_against_the_photo(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("aesfa.train.loop.has_bfloat16", lambda device: False)
+    monkeypatch.setattr("aesfa.train.loop.fastest_dtype", lambda device: torch.float32)
     objective = start(data, tmp_path, 5).loop.objective
     attempt = Attempt(objective.network, objective.batches, draw_task(objective.batches, 0, 0))
     a, b = (VGG("vgg16")(ImageNetColours()(x), ["relu3_1"])[0] for x in (attempt.painted, attempt.photos.pixels))

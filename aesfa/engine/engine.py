@@ -16,7 +16,7 @@ from aesfa.engine.tiles import paint_in_tiles
 from aesfa.errors import AesfaError
 from aesfa.media.images import Pixels
 from aesfa.networks.folds import folded
-from aesfa.networks.hardware import default_modes, has_bfloat16, pick_device
+from aesfa.networks.hardware import default_modes, fastest_dtype, pick_device
 from aesfa.networks.network import Kernels, Network
 
 MAX_UNTILED_PIXELS = 2_500_000  # Unless CUDA can say when its memory runs out.
@@ -35,7 +35,7 @@ class Engine:
             raise AesfaError(f"precision {precision!r} is not one of {', '.join(defaults.PRECISIONS)}")
         self.network, self.device, self.precision = network, pick_device(device), precision
         on_cpu = self.device.type == "cpu"
-        self.dtype = torch.bfloat16 if precision == "auto" and has_bfloat16(self.device) else torch.float32
+        self.dtype = fastest_dtype(self.device) if precision == "auto" else torch.float32
         self.torch = TorchRuntime(network, self.device)
         self.runtime: Runtime = OpenVINORuntime(network) if on_cpu else self.torch
         self.batch, self.workers = (1, 1) if on_cpu else (GPU_BATCH, 2)

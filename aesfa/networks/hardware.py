@@ -22,11 +22,13 @@ def pick_device(name: str) -> torch.device:
     return torch.device(present[0] if name == "auto" else name)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16 itself. Emulating it is slower than float32."""
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it. Emulating it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from aesfa.errors import AesfaError
 from aesfa.networks.folds import folded
-from aesfa.networks.hardware import has_bfloat16
+from aesfa.networks.hardware import fastest_dtype
 from aesfa.networks.network import Network
 from aesfa.train.batches import Batches
 from aesfa.train.initial import keep_borders_invisible
@@ -23,7 +23,7 @@ MAX_FAILED_STEPS = 20
 
 
 def fast_copy(network: Network) -> Network:
-    return folded(network).to(torch.bfloat16 if has_bfloat16(network.colours.mean.device) else torch.float32)
+    return folded(network).to(fastest_dtype(network.colours.mean.device))
 
 
 class Loop:

@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from aesfa.train.muon import polar
+
 MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
 CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
 SMOOTH_CHANGE = 0.05  # The same for a photo's change over 8 pixels, from 0 to 1.
 FEW_CELLS = 0.05  # An area of less than this share of a crop is too small to judge by.
-# Odd quintics that, one after another, take any singular value above 1/300 to within 3% of 1.
-POLAR_STEPS = ((3.4445, -4.775, 2.0315),) * 4 + ((1.875, -1.25, 0.375),)
 
 
 class Moments(torch.autograd.Function):
@@ -74,18 +74,6 @@ def rms(difference: Tensor) -> Tensor:
 def moments_loss(painted: list[Texture], target: list[Texture]) -> Tensor:
     layers = zip(MOMENT_LAYERS, painted, target, strict=True)
     return torch.stack([weight * rms(a.moments - b.moments) for weight, a, b in layers]).sum()
-
-
-@torch.no_grad()
-def polar(matrix: Tensor) -> Tensor:
-    """The nearest matrix whose singular values are 1, by Newton-Schulz steps: many times faster than an SVD."""
-    if matrix.shape[1] < matrix.shape[2]:
-        return polar(matrix.mT).mT
-    x = matrix / (matrix.norm(dim=(1, 2), keepdim=True) + 1e-8)
-    for a, b, c in POLAR_STEPS:
-        gram = x.mT @ x
-        x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), beta=a)
-    return x
 
 
 def bures(painted: Tensor, target: Tensor) -> Tensor:

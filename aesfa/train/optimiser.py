@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from aesfa.train.muon import Muon
 from aesfa.train.recipe import Recipe
 
 # A spatial kernel's taps are near 1/9 and each sums 1,152 like-signed inputs, so full steps would swamp them.
@@ -48,7 +49,7 @@ class Optimiser:
             torch.optim.Adam(groups(adam), betas=recipe.adam_betas, fused=True, capturable=graphed)
         ]
         if muon:
-            self.parts.append(torch.optim.Muon(groups(muon), weight_decay=0.02, adjust_lr_fn="match_rms_adamw"))
+            self.parts.append(Muon(groups(muon)))
         self.share_of_rate = self.views[0].new_zeros(())
         self.apply = Replayed(self.update) if graphed else self.update
 
