@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 CHROMIUM ?= chromium
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
@@ -24,7 +24,6 @@ browser:
 .venv/.app: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -e .
-	$(BIN)/python -c "import torch, torchvision"
 	touch $@
 
 .venv/.dev: .venv/.app

@@ -107,7 +107,7 @@ class Stream:
             paint = self.painter.paint([small])[0]
         return self.painter.finish(frame, small, list(map(call, following.result(), paint)))
 
-    def map(self, frames: Iterable[Pixels]) -> Generator[Pixels, None, None]:
+    def map(self, frames: Iterable[Pixels]) -> Generator[Pixels]:
         """The same as a call for each frame, but working ahead, and on a GPU in batches. Frames are of one size."""
 
         def begin(batch: list[Pixels]) -> list[tuple[Pixels, Pixels, Sequence[Pixels]]]:

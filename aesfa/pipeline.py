@@ -4,13 +4,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def in_order(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
+def in_order[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result]:
     """`map` on other threads, a little ahead of the consumer. Closing it waits for them."""
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
@@ -22,7 +20,7 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item], workers:
             yield pending.popleft().result()
 
 
-def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+def ahead[Item](items: Iterable[Item]) -> Generator[Item]:
     """The same items, none of which is None, produced on another thread."""
     results = in_order(lambda iterator: next(iterator, None), repeat(iter(items)), 1)
     try:

@@ -24,7 +24,7 @@ os.chdir(os.path.dirname(os.path.abspath(__file__)))
 sys.exit(main(["app", "--published", "{source}", *sys.argv[1:]]))
 '''
 ZERO_GPU = "zero-a10g"  # The Hub's name for ZeroGPU, whatever its cards are.
-ZERO_GPU_TORCH = "torch<2.12"
+ZERO_GPU_TORCH = "torch==2.11.*"
 
 
 def publish(repository: str, hardware: str, private: bool) -> list[str]:
@@ -87,5 +87,7 @@ def write_space(folder: Path, repository: str, source: str, hardware: str) -> No
     about = "Give it any painting, and it repaints a photo, a video or your webcam in that style."
     (folder / "README.md").write_text(f"---\n{settings}models:\n  - {repository}\n---\n\n{about}\n", "utf-8")
     (folder / "app.py").write_text(APP.format(source=source), "utf-8")
-    requirements = bundled("requirements.txt").read_text("utf-8") + f"{ZERO_GPU_TORCH}\n" * (hardware == ZERO_GPU)
+    requirements = bundled("requirements.txt").read_text("utf-8")
+    if hardware == ZERO_GPU:
+        requirements = re.sub(r"(?m)^torch\b.*", ZERO_GPU_TORCH, requirements)
     (folder / "requirements.txt").write_text(requirements, "utf-8")

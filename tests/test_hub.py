@@ -52,6 +52,7 @@ def test_publishing_makes_a_space_that_pulls_pinned_weights(hub, folder, live):
     assert {"README.md", "live/README.md", "grin/model.safetensors", "aesfa/config.json"} <= weights.keys()
     assert "aesfa/weights/live/model.safetensors" not in space
     assert f"studio/paint@{revision}" in space["app.py"].decode()
+    assert [line for line in space["requirements.txt"].decode().split() if "torch" in line] == ["torch==2.11.*"]
     settings = yaml.safe_load(space["README.md"].decode().split("---")[1])
     assert (settings["sdk"], settings["app_file"], settings["models"]) == ("gradio", "app.py", ["studio/paint"])
     assert len(settings["short_description"]) <= 60

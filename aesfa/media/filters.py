@@ -1,15 +1,13 @@
 """A chain of FFmpeg filters that follows a stream whose format changes on the way."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import av
 import av.filter
 
-AnyFrame = TypeVar("AnyFrame", av.VideoFrame, av.AudioFrame)
 
-
-class Filters(Generic[AnyFrame]):
+class Filters[AnyFrame: (av.VideoFrame, av.AudioFrame)]:
     """`chain_for` gives the filters' names and arguments for the first frame in each format."""
 
     def __init__(self, chain_for: Callable[[AnyFrame], list[tuple[str, str]]]) -> None:

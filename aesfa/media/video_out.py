@@ -63,7 +63,7 @@ def makes_video(source: Path, target: Path) -> bool:
 def rewrite(
     clip: Clip,
     target: Path,
-    repaint: Callable[[Iterable[Pixels]], Generator[Pixels, None, None]],
+    repaint: Callable[[Iterable[Pixels]], Generator[Pixels]],
     progress: Callable[[int, int], object],
 ) -> None:
     """Decoding, painting and encoding overlap, a few frames at a time, so memory does not grow with length."""

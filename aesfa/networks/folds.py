@@ -5,7 +5,6 @@ saves and loads like the plain one.
 """
 
 import copy
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -13,8 +12,6 @@ from torch import Tensor, nn
 
 from aesfa.networks.aesfa import AdaConv, Head, Stem
 from aesfa.networks.octave import Bands, UpConv, up
-
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def spread(weight: Tensor) -> Tensor:
@@ -85,7 +82,7 @@ FOLDS: dict[type[nn.Module], type[nn.Module]] = {
 }
 
 
-def folded(network: AnyModule) -> AnyModule:
+def folded[AnyModule: nn.Module](network: AnyModule) -> AnyModule:
     """A copy of the network with every layer that has a fold replaced by it."""
     network = copy.deepcopy(network)
     for layer in network.modules():
