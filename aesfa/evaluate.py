@@ -107,7 +107,11 @@ def load_lpips() -> Callable[..., Tensor]:
     try:
         import lpips
 
-        return lpips.LPIPS(net="vgg", verbose=False)
+        # Its last layers are in a format so old that PyTorch opens it only on trust. They are part of its package.
+        distance = lpips.LPIPS(net="vgg", pretrained=False, verbose=False)
+        own = Path(lpips.__file__).parent / "weights" / "v0.1" / "vgg.pth"
+        distance.load_state_dict(torch.load(own, map_location="cpu", weights_only=False), strict=False)
+        return distance
     except (ImportError, OSError) as error:
         raise AesfaError(
             f"LPIPS needs `pip install lpips`, and a network for its weights ({cause_of(error)})"
