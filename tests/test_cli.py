@@ -154,9 +154,7 @@ def test_benchmark(command):
 
 
 def test_the_training_benchmark(command, monkeypatch):
-    monkeypatch.setattr(
-        "aesfa.benchmark.training.load_recipe", lambda name, cuda: load_recipe(name, ["crop=32", "batch=2"])
-    )
+    monkeypatch.setattr("aesfa.benchmark.training.load_recipe", lambda name: load_recipe(name, ["crop=32", "batch=2"]))
     monkeypatch.setattr("aesfa.benchmark.training.PAINTING_PERIOD", 1)
     assert command("benchmark", "training", "--model", "live", "--json") == (0, [])
     report = json.loads(command.out)

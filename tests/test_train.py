@@ -82,7 +82,7 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
     assert b"loss/total" in next((tmp_path / "whole" / "tensorboard").iterdir()).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["live", "grin", "aesfa-paper", "grin-paper"])
+@pytest.mark.parametrize("name", ["live", "live-polish", "grin", "grin-tones", "aesfa-paper", "grin-paper"])
 def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatch):
     monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 16)
     recipe = (name, f"vgg={vgg19[1]}") if "paper" in name else (name,)
@@ -96,12 +96,12 @@ def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatc
     trained = aesfa.load(tmp_path / "broken")
     assert trained.weights_id == aesfa.load(tmp_path / "whole").weights_id
     assert trained.stylize(picture(20, 30), picture(40, 40)).size == (20, 30)
-    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin")
+    assert ("colours.weight" in trained.encode_style(picture(40, 40), size=32).kernels) == (name == "grin-tones")
 
 
 def test_grain_reaches_the_network_and_not_the_losses(data, tmp_path):
     def attempt(share):
-        objective = start(data, tmp_path, 1, "live", "model=live", f"grainy_share={share}").loop.objective
+        objective = start(data, tmp_path, 1, "live-polish", "model=live", f"grainy_share={share}").loop.objective
         seen = []
         objective.network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
         clean = Attempt(objective.network, objective.batches, draw_task(objective.batches, 0, 0)).shifted
@@ -116,13 +116,13 @@ def test_a_grin_without_a_thumbnail_gains_one_and_keeps_its_decoder(tmp_path):
     save_network(old, tmp_path)
     (tmp_path / "config.json").write_text('{"format_version": 1, "network": "grin", "vgg": "vgg16"}')
     assert load_network(tmp_path).tones is None
-    grown = initial.initial_network(load_recipe("grin", [f"model={tmp_path}"]), None)
+    grown = initial.initial_network(load_recipe("grin-tones", [f"model={tmp_path}"]), None)
     assert grown.tones.broad.weight.any()
     assert torch.equal(grown.decoder[0].weight, old.decoder[0].weight.half().float())
 
 
 def test_fine_tuning_grin_keeps_its_thumbnail(grin):
-    tuned = initial.initial_network(load_recipe("grin", ["model=grin"]), None)
+    tuned = initial.initial_network(load_recipe("grin-tones", ["model=grin"]), None)
     assert torch.equal(tuned.tones.broad.weight, grin.engine.network.tones.broad.weight)
 
 
@@ -178,7 +178,7 @@ def test_a_loss_that_is_not_finite_never_reaches_the_weights(data, tmp_path):
 
 def test_any_setting_can_be_changed():
     recipe = load_recipe("aesfa", ["batch=9", "loss.steady=2", "photo_side=[64, 64]", "phases.1.crop=200", "vgg=a/b"])
-    assert (recipe.batch, recipe.vgg, [phase.crop for phase in recipe.phases]) == (9, "a/b", [96, 200])
+    assert (recipe.batch, recipe.vgg, [phase.crop for phase in recipe.phases[:3]]) == (9, "a/b", [64, 200, 96])
     assert {(phase.loss["steady"], phase.photo_side) for phase in recipe.phases} == {(2, (64, 64))}
 
 
@@ -189,7 +189,7 @@ def test_any_setting_can_be_changed():
         (lambda _: load_recipe("aesfa", ["batch=0"]), "aesfa: batch"),
         (lambda _: load_recipe("aesfa", ["bacth=2"]), "aesfa: bacth"),
         (lambda _: load_recipe("aesfa", ["loss.beauty=1"]), "loss.beauty"),
-        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 2"),
+        (lambda _: load_recipe("aesfa", ["phases.9.crop=64"]), "N below 6"),
         (lambda _: load_recipe("live", ["loss.contrastive=1"]), "only for the aesfa network"),
         (lambda _: initial.initial_network(load_recipe("live", ["model=grin"]), None), "holds the grin network"),
         (lambda empty: Folder(empty / "absent"), "absent: no such folder"),
@@ -206,10 +206,3 @@ def test_steps_stretch_the_recipe(steps):
     recipe = load_recipe("aesfa").lasting(steps)
     assert recipe.steps == steps
     assert all(0 < recipe.rate_at(step, step) <= 1 for step in (0, steps // 2, steps - 1))
-
-
-def test_a_recipe_is_lighter_without_cuda_and_changes_come_last():
-    full, light = load_recipe("aesfa", cuda=True), load_recipe("aesfa", ["crop=64"])
-    assert full.compiled and not light.compiled
-    assert light.batch < full.batch
-    assert {phase.crop for phase in light.phases} == {64}

@@ -16,7 +16,7 @@ from aesfa.train.data import Folder
 from aesfa.train.loop import Loop
 from aesfa.train.recipe import load_recipe
 
-WARM_UP, PLAIN_STEPS = 3, 8
+WARM_UP, PLAIN_STEPS = 2, 8
 
 
 class Report(BaseModel):
@@ -40,9 +40,8 @@ class PlainBatches(Batches):
 
 
 def measure(name: str, device_name: str) -> Report:
-    """The plain loop has PyTorch's default memory layout, no folds, compiling or reused batches, and Adam alone."""
-    device = pick_device(device_name)
-    recipe = load_recipe(name, cuda=device.type == "cuda")
+    """The plain loop has PyTorch's default memory layout, no folds, no reused batches, and Adam alone."""
+    recipe, device = load_recipe(name), pick_device(device_name)
     recipe = recipe.model_copy(update={"phases": recipe.phases[-1:]})
     folders = Folder(ASSETS / "photos"), Folder(ASSETS / "styles")
 
@@ -52,7 +51,7 @@ def measure(name: str, device_name: str) -> Report:
         list(islice(loop, steps))
         return (time.perf_counter() - started) / steps
 
-    plain_recipe = recipe.model_copy(update={"reuse": 1, "muon_rate": 0, "compiled": False})
+    plain_recipe = recipe.model_copy(update={"reuse": 1, "muon_rate": 0})
     plain_loop = Loop(plain_recipe, load_network(name).to(device), partial(PlainBatches, *folders), copy.deepcopy)
     plain = seconds_a_step(plain_loop, PLAIN_STEPS)
     keep_freed_memory()

@@ -33,10 +33,10 @@ def parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def recipe_for(args: argparse.Namespace, device: torch.device) -> Recipe:
+def recipe_for(args: argparse.Namespace) -> Recipe:
     options = {"minutes": args.minutes, "model": args.model}
     changes = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in options.items() if value is not None]
-    recipe = load_recipe(args.recipe, [*args.set, *changes], cuda=device.type == "cuda")
+    recipe = load_recipe(args.recipe, [*args.set, *changes])
     if args.model:
         recipe = recipe.model_copy(update={"phases": recipe.phases[-1:]})
     return recipe.lasting(args.steps) if args.steps else recipe
@@ -55,10 +55,9 @@ def device_for(name: str) -> torch.device:
 
 def main() -> int:
     args = parse()
-    device = device_for(args.device)
-    recipe, folders = recipe_for(args, device), (Folder(args.photos), Folder(args.styles))
+    recipe, folders = recipe_for(args), (Folder(args.photos), Folder(args.styles))
     keep_freed_memory()
-    run = Run(recipe, *folders, args.out, device)
+    run = Run(recipe, *folders, args.out, device_for(args.device))
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: run.loop.stop())
     done = round(run.loop.position)

@@ -89,6 +89,11 @@ def grain(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
     return soft * ((chosen < share) * GRAIN * (0.15 + 0.85 * strength) / soft.std((1, 2, 3), keepdim=True))
 
 
+def splice(first: Pixels, second: Pixels, rng: np.random.Generator) -> Pixels:
+    one, other = to_batch([first, second])
+    return to_square(one.lerp(other, half_of(one, rng, seam=16)))
+
+
 def half_of(square: Tensor, rng: np.random.Generator, seam: float, offset: float = 0) -> Tensor:
     """1 on a random side of a soft seam of that width, and 0 on the other. An `offset` in pixels shrinks the first."""
     along, angle = torch.arange(square.shape[1], device=square.device) - square.shape[1] / 2, rng.uniform(0, 2 * np.pi)

@@ -87,7 +87,9 @@ class Batches:
 
     def draw_paintings(self, index: int, phase_index: int) -> Paintings:
         rng, batch, phase = self.rng(PAINTINGS, index), self.recipe.batch, self.recipe.phases[phase_index]
-        pixels = self.styles.crops(rng, batch, phase.crop, phase.painting_side, phase.patches, self.device)
+        pixels = self.styles.crops(
+            rng, batch, phase.crop, phase.painting_side, phase.spliced_share, phase.patches, self.device
+        )
         pixels = vary_tones(vary_colours(pixels, rng, phase.varied_share), rng, phase.extreme_share)
         pixels = turn(widen_palettes(pixels, rng, phase.widened_share), rng, phase.turned_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]

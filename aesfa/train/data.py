@@ -10,7 +10,7 @@ from torch import Tensor
 
 from aesfa.errors import AesfaError
 from aesfa.media.images import SUFFIXES, Pixels, files_under, on_white, read_image
-from aesfa.train.augment import to_batch
+from aesfa.train.augment import splice, to_batch
 
 SMALLEST_SIDE = 32
 READERS = ThreadPoolExecutor()  # A GPU takes a step in less time than one core decodes its pictures.
@@ -26,16 +26,22 @@ class Pictures:
         count: int,
         crop: int,
         sides: tuple[int, int],
+        spliced_share: float = 0,
         patches: int = 1,
         device: torch.device | None = None,
     ) -> Tensor:
         """Random squares of pictures scaled to a short side in the range `sides`: `patches` by `patches` of each."""
 
+        def patch(image: Image.Image, extent: float, rng: np.random.Generator) -> Pixels:
+            first = random_square(image, extent, crop, rng)
+            if rng.random() < spliced_share:  # A small crop then has more of the whole painting's range of colour.
+                return splice(first, random_square(image, extent, crop, rng), rng)
+            return first
+
         def square(rng: np.random.Generator) -> Pixels:
             image = self.pick(rng)
             extent = min(image.size) * min(1, crop / np.exp(rng.uniform(*np.log(sorted(sides)))))
-            rows = ([random_square(image, extent, crop, rng) for _ in range(patches)] for _ in range(patches))
-            return np.vstack([np.hstack(row) for row in rows])
+            return np.vstack([np.hstack([patch(image, extent, rng) for _ in range(patches)]) for _ in range(patches)])
 
         return to_batch(list(READERS.map(square, rng.spawn(count))), device)
 

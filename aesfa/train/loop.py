@@ -38,7 +38,6 @@ class Loop:
     ) -> None:
         self.recipe, self.network = recipe, network
         self.step, self.seconds, self.stopping = 0, 0.0, False
-        torch.backends.cudnn.benchmark |= recipe.compiled  # Such a run is long, and its shapes never change.
         worker = copy(network)
         keep_borders_invisible(worker)
         self.optimiser = Optimiser(network, worker, recipe)

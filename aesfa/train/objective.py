@@ -1,7 +1,7 @@
 """One training step: what the network paints, and the losses that it is judged by."""
 
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -15,8 +15,6 @@ from aesfa.train.batches import Batches
 from aesfa.train.paper_losses import ranked
 from aesfa.train.task import Task, View, draw_task
 
-COMPILER_OPTIONS: dict[str, Any] = {"triton.cudagraphs": True, "force_layout_optimization": True}
-
 
 class Objective(nn.Module):
     """A module, so that DistributedDataParallel sees every use of the network."""
@@ -26,21 +24,13 @@ class Objective(nn.Module):
         self.network, self.batches = network, batches
         self.sample: Tensor | None = None
         """The latest photos, paintings and results, one above the other."""
-        self.judge = torch.compile(judge, dynamic=False, options=COMPILER_OPTIONS) if batches.recipe.compiled else judge
 
     def forward(self, step: int, phase_index: int) -> dict[str, Tensor]:
         """Each of the phase's losses, times its weight."""
         task = draw_task(self.batches, step, phase_index)
-        weights = {name: weight for name, weight in self.batches.recipe.phases[phase_index].loss.items() if weight}
-        terms, painted = self.judge(self.network, self.batches, task, tuple(weights))
-        self.sample = torch.cat([task.photos.pixels, task.paintings.target, painted], 2)
-        return {name: weight * term for (name, weight), term in zip(weights.items(), terms, strict=True)}
-
-
-def judge(network: Network, batches: Batches, task: Task, names: tuple[str, ...]) -> tuple[list[Tensor], Tensor]:
-    """Those losses, and the painted batch. Their weights stay outside, so that new ones need no compiling."""
-    attempt = Attempt(network, batches, task)
-    return [getattr(attempt, name)() for name in names], attempt.painted.detach()
+        attempt, weights = Attempt(self.network, self.batches, task), self.batches.recipe.phases[phase_index].loss
+        self.sample = torch.cat([task.photos.pixels, task.paintings.target, attempt.painted.detach()], 2)
+        return {name: weight * getattr(attempt, name)() for name, weight in weights.items() if weight}
 
 
 class Attempt:

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -38,41 +37,31 @@ class Optimiser:
                 muon[recipe.muon_rate * (PREDICTOR_RATE if ".predictor." in name else 1)].append(view)
             else:
                 adam[recipe.adam_rate].append(view)
-            view.grad = torch.zeros_like(view)
             self.views.append(view)
 
         def groups(by_rate: dict[float, list[Tensor]]) -> list[dict[str, Any]]:
-            return [{"params": views, "lr": rate} for rate, views in by_rate.items()]
+            return [{"params": views, "full_rate": rate} for rate, views in by_rate.items()]
 
-        graphed = recipe.compiled and self.views[0].is_cuda
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(groups(adam), betas=recipe.adam_betas, fused=True, capturable=graphed)
-        ]
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.Adam(groups(adam), betas=recipe.adam_betas, fused=True)]
         if muon:
             self.parts.append(Muon(groups(muon)))
-        self.share_of_rate = self.views[0].new_zeros(())
-        self.apply = Replayed(self.update) if graphed else self.update
 
     @torch.no_grad()
     def step(self, share_of_rate: float) -> bool:
         """Returns False, and changes nothing, if a gradient is not finite."""
         for view, working in zip(self.views, self.working, strict=True):
-            assert view.grad is not None and working.grad is not None
-            view.grad.view(working.shape).copy_(working.grad)
+            assert working.grad is not None
+            view.grad = working.grad.float().contiguous().view(view.shape)
             working.grad = None
         if not torch.nn.utils.clip_grad_norm_(self.views, self.clip_norm).isfinite():
             return False
-        self.share_of_rate.fill_(share_of_rate)
-        self.apply()
-        return True
-
-    def update(self) -> None:
-        """Takes a share of a step at the full rates. That is a step at lower ones, which a CUDA graph cannot set."""
-        before = [exact.clone() for exact in self.exact]
         for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = group["full_rate"] * share_of_rate
             part.step()
-        for working, exact, old in zip(self.working, self.exact, before, strict=True):
-            working.copy_(exact.copy_(old.lerp_(exact, self.share_of_rate)))
+        for working, exact in zip(self.working, self.exact, strict=True):
+            working.copy_(exact)
+        return True
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self.parts]
@@ -80,20 +69,3 @@ class Optimiser:
     def load_state_dict(self, state: list[dict[str, Any]]) -> None:
         for part, own in zip(self.parts, state, strict=True):
             part.load_state_dict(own)
-
-
-class Replayed:
-    """Does its work plainly at the first call, and then as one CUDA graph: Muon is a thousand tiny kernels."""
-
-    def __init__(self, work: Callable[[], None]) -> None:
-        self.work = work
-        self.graph: torch.cuda.CUDAGraph | None = None
-
-    def __call__(self) -> None:
-        if self.graph:
-            self.graph.replay()
-            return
-        self.work()
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):  # Records the work without doing it.
-            self.work()

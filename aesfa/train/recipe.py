@@ -50,6 +50,7 @@ class Phase(Settings, frozen=True):
     varied_share: Share = 0
     degraded_share: Share = 0
     grainy_share: Share = 0
+    spliced_share: Share = 0
     turned_share: Share = 0
     widened_share: Share = 0
     extreme_share: Share = 0
@@ -67,7 +68,6 @@ class Recipe(Settings, frozen=True):
     layers: tuple[Layer, Layer, Layer, Layer] = LAYERS  # type: ignore[assignment]
     painting_colours: bool = False
     photo_tones: bool = False
-    compiled: bool = False
     batch: PositiveInt
     reuse: PositiveInt = 1
     blended_share: Share = 0
@@ -110,7 +110,7 @@ class Recipe(Settings, frozen=True):
         return self.model_copy(update={"phases": tuple(phases)})
 
 
-def load_recipe(name: str, changes: Sequence[str] = (), *, cuda: bool = False) -> Recipe:
+def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     """A shipped recipe by name, or a TOML file, with `changes` of the form "key=value"."""
     shipped = {path.stem: path for path in sorted(bundled("training").glob("*.toml"))}
     path = shipped.get(name, Path(name))
@@ -119,8 +119,7 @@ def load_recipe(name: str, changes: Sequence[str] = (), *, cuda: bool = False) -
     try:
         settings = tomllib.loads(path.read_text("utf-8-sig"))
         settings["phases"] = list(inheriting(settings.get("phases", [])))
-        lighter = settings.pop("without_cuda", [])
-        for change in [*([] if cuda else map(str, lighter)), *changes]:
+        for change in changes:
             override(settings, change)
         recipe = Recipe.model_validate(settings)
     except ValidationError as error:

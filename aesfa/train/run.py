@@ -24,7 +24,7 @@ from aesfa.train.initial import initial_network
 from aesfa.train.loop import Loop
 from aesfa.train.recipe import Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 CHECKPOINT, METRICS, SAMPLES, CURVES = "checkpoint.pt", "metrics.jsonl", "samples.jpg", "tensorboard"
 SAVE_EVERY = 250
 

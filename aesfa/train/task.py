@@ -1,4 +1,4 @@
-"""All that is random in a step, drawn beforehand, so that the rest is a function of tensors and can be compiled."""
+"""All that is random in a step, drawn beforehand, so that the rest is a function of tensors."""
 
 from typing import NamedTuple
 
