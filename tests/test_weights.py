@@ -60,6 +60,12 @@ def test_a_broken_file_is_an_error(folder, authors_file):
             aesfa.load(name)
 
 
+def test_weights_in_pytorchs_old_format_are_refused_by_name(folder):
+    torch.save({"netE": torch.zeros(3)}, "main.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(aesfa.AesfaError, match=r"^main\.pth: .*before PyTorch 1\.6"):
+        aesfa.load("main.pth")
+
+
 def test_opening_weights_runs_no_code(folder):
     class Trap:
         def __reduce__(self):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,9 @@ def read_tensors(path: Path) -> Any:
         with warnings.catch_warnings(action="ignore"):
             return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
+        if not zipfile.is_zipfile(path):
+            old = "one in the format from before PyTorch 1.6, which is unsafe to open"
+            raise AesfaError(f"{path}: not a weights file, or {old}; if you trust it, save it again") from error
         raise AesfaError(f"{path}: not a weights file that holds only tensors") from error
     except Exception as error:  # Arbitrary bytes can make the unpickler raise nearly anything.
         raise AesfaError(f"{path}: not a weights file, or one that is cut off") from error
