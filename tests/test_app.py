@@ -180,6 +180,10 @@ def test_a_phone_sees_the_picture_the_paintings_and_strength_first(app, browser)
         for part in (page.locator("#painted-photo img").first, page.locator("#gallery"), page.locator("#strength")):
             expect(part).to_be_in_viewport(ratio=0.95)
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        label, clear = (
+            page.locator(f"#photo {part}").first.bounding_box() for part in ("label", "[aria-label^=Remove]")
+        )
+        assert label["x"] + label["width"] <= clear["x"]
 
 
 def test_video_tab(small_page, live):

@@ -58,7 +58,7 @@ class PhotoTab:
             elem_id="painted-photo",
         )
         with gr.Row(elem_classes="under-stage"):
-            self.photo = image_upload("Drop or paste a photo", "photo", 140, str(EXAMPLE_PHOTO))
+            self.photo = image_upload("Drop or paste", "photo", 140, str(EXAMPLE_PHOTO))
             with gr.Column(min_width=160):
                 self.size = size_picker("Size", SIZES, ORIGINAL)
                 self.download = gr.Button("Download", variant="primary")
