@@ -11,6 +11,7 @@ from aesfa.networks.aesfa import AesFA
 from aesfa.networks.grin import GrIN, seen_in
 from aesfa.networks.network import Kernels, Network, instance_norm
 from aesfa.train import losses, paper_losses
+from aesfa.train.augment import recolour
 from aesfa.train.batches import Batches
 from aesfa.train.paper_losses import ranked
 from aesfa.train.task import Task, View, draw_task
@@ -99,7 +100,7 @@ class Attempt:
         return losses.light_loss(self.whole, self.shifted)
 
     def regions(self) -> Tensor:
-        return losses.regions_loss(self.painted, self.task.recoloured)
+        return losses.regions_loss(self.painted, recolour(self.photos.pixels, self.paintings.target))
 
     def moments(self) -> Tensor:
         return losses.moments_loss(self.textures, self.paintings.textures)
@@ -130,5 +131,5 @@ class Attempt:
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""
         with torch.no_grad():  # By symmetry, one side's gradient stands for both.
-            _, again = self._paint(self.task.second_view)
+            _, again = self._paint(self.task.another_view())
         return losses.rms(self.painted - again)

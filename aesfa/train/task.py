@@ -1,5 +1,6 @@
-"""All that is random in a step, drawn beforehand, so that the rest is a function of tensors."""
+"""All that is random in a step."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from aesfa.train.augment import grain, recolour, white_noise
+from aesfa.train.augment import grain, white_noise
 from aesfa.train.batches import STEP, Batches, Paintings, Photos
 
 SHIFT = 8
@@ -31,9 +32,7 @@ class Task(NamedTuple):
     photos: Photos
     paintings: Paintings
     view: View
-    second_view: View
-    recoloured: Tensor
-    """The photos in their paintings' colours."""
+    another_view: Callable[[], View]
     directions: Tensor
     """Along which palettes are compared."""
     through_graph: Tensor
@@ -55,8 +54,7 @@ def draw_task(batches: Batches, step: int, phase_index: int) -> Task:
         photos,
         paintings,
         view(phase.grainy_share, 0),
-        view(0, NOISE * rng.random()),
-        recolour(photos.pixels, paintings.target),
+        lambda: view(0, NOISE * rng.random()),
         F.normalize(torch.from_numpy(rng.standard_normal((12, 3), np.float32))).to(batches.device),
         photos.pixels.new_tensor(rng.random() < phase.graph_share, dtype=batches.dtype),
     )
