@@ -72,6 +72,17 @@ def test_mottle_is_a_change_that_the_photo_does_not_have():
     assert losses.mottle_loss(red_mark, grey_mark) == pytest.approx(0, abs=2e-4)
 
 
+def test_a_halo_is_more_marks_beside_a_thing_than_further_out():
+    photo = torch.full((1, 3, 128, 128), 0.3)
+    photo[..., 56:72, 56:72] = 0.9
+    marks = 0.1 * (-1) ** (torch.arange(128) // 2).expand_as(photo)
+    near = torch.zeros_like(photo)
+    near[..., 44:84, 44:84] = 1
+    assert losses.halo_loss(photo + marks * near, photo) > 0.02
+    for painted in (photo, 1 - photo, photo + marks, photo + marks * (1 - near)):
+        assert losses.halo_loss(painted, photo) == pytest.approx(0, abs=1e-4)
+
+
 def test_recolouring_takes_the_palettes_mean_and_covariance():
     source, palette = torch.rand(2, 1, 3, 32, 32, generator=torch.manual_seed(0))
     palette = 0.3 + 0.2 * palette + 0.2 * palette[:, :1]

@@ -45,17 +45,34 @@ def widen_palettes(paintings: Tensor, rng: np.random.Generator, share: float) ->
     return widened
 
 
+def turn(paintings: Tensor, rng: np.random.Generator, share: float) -> Tensor:
+    """Lays that share on a side or upside down, so that each painting teaches strokes in four directions."""
+    return torch.stack([x.rot90(int(rng.integers(1, 4) * (rng.random() < share)), (1, 2)) for x in paintings])
+
+
 def degrade(photos: Tensor, rng: np.random.Generator, share: float) -> Tensor:
-    """Gives that share a large smooth area with JPEG's blocks and banding, as large photos have."""
+    """Gives that share a large smooth area with JPEG's blocks and banding, as large photos have, and things on it."""
     degraded, side = photos.clone(), photos.shape[2]
     for photo in degraded:
         if rng.random() < share:
             width = 2 * int(rng.integers(10, 50)) + 1
-            blurred = to_batch([cv2.blur(cv2.blur(to_square(photo), (width, width)), (width, width))])[0]
+            smooth = cv2.blur(cv2.blur(to_square(photo), (width, width)), (width, width))
+            blurred = to_batch([with_things(smooth, rng)])[0]
             square = to_square(blurred.lerp(photo, half_of(photo, rng, seam=4, offset=rng.uniform(0, 0.35) * side)))
             _, jpeg = cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(65, 96)])
             photo.copy_(to_batch([cv2.imdecode(jpeg, cv2.IMREAD_COLOR)])[0])
     return degraded
+
+
+def with_things(square: Pixels, rng: np.random.Generator) -> Pixels:
+    """Draws up to two discs or bars, as a sky has its moons, birds and wires."""
+    for _ in range(rng.integers(3)):
+        start = rng.integers(len(square), size=2)
+        end = start + rng.integers(-60, 61, 2) * rng.integers(2)
+        thickness = round(2 ** rng.uniform(0, 3) * (4 if (start == end).all() else 1))
+        colour = rng.uniform(0, 255) + rng.normal(0, 25, 3)
+        cv2.line(square, start.tolist(), end.tolist(), colour.tolist(), thickness, cv2.LINE_AA)
+    return square
 
 
 def white_noise(like: Tensor, rng: np.random.Generator) -> Tensor:

@@ -12,7 +12,7 @@ from aesfa.networks.colours import ImageNetColours
 from aesfa.networks.network import Network
 from aesfa.networks.vgg import VGG, gain_for
 from aesfa.train import losses
-from aesfa.train.augment import degrade, recolour, vary_colours, vary_tones, widen_palettes
+from aesfa.train.augment import degrade, recolour, turn, vary_colours, vary_tones, widen_palettes
 from aesfa.train.data import Pictures
 from aesfa.train.recipe import Loss, Phase, Recipe
 
@@ -91,7 +91,7 @@ class Batches:
             rng, batch, phase.crop, phase.painting_side, phase.spliced_share, phase.patches, self.device
         )
         pixels = vary_tones(vary_colours(pixels, rng, phase.varied_share), rng, phase.extreme_share)
-        pixels = widen_palettes(pixels, rng, phase.widened_share)
+        pixels = turn(widen_palettes(pixels, rng, phase.widened_share), rng, phase.turned_share)
         low_from = [(own + int(rng.random() < self.recipe.blended_share)) % batch for own in range(batch)]
         target = recolour(pixels, pixels[low_from]) if self.recipe.blended_share else pixels
         return self.study(self.network.describe(self.cast(pixels)), low_from, target, phase)

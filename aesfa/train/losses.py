@@ -12,6 +12,7 @@ MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
 CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
 SMOOTH_CHANGE = 0.05  # The same for a photo's change over 8 pixels, from 0 to 1.
+FEW_CELLS = 0.05  # An area of less than this share of a crop is too small to judge by.
 
 
 class Moments(torch.autograd.Function):
@@ -159,6 +160,29 @@ def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
 
     change, smooth = changes(painted), (-changes(photo).abs().mean(1, keepdim=True) / SMOOTH_CHANGE).exp()
     return rms(smooth * (change - change.mean(1, keepdim=True) / 2))
+
+
+def halo_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Marks on a smooth area within 24 pixels of an edge, beyond half as much again as it has further out.
+
+    So a sky may have brushwork, but no more of it around a moon or a roof than elsewhere.
+    """
+
+    def unrest(picture: Tensor) -> Tensor:
+        x = F.avg_pool2d(picture, 2)
+        changes = x.diff(dim=2)[..., 1:].abs() + x.diff(dim=3)[:, :, 1:].abs()
+        return F.avg_pool2d(changes.mean(1, keepdim=True), 2)
+
+    def share(x: Tensor) -> Tensor:
+        return x.mean((2, 3), keepdim=True)
+
+    edges, marks = unrest(photo), unrest(painted)
+    smooth = (-F.max_pool2d(edges, 3, 1, 1) / SMOOTH_CHANGE).exp()
+    near = (F.max_pool2d(edges, 13, 1, 6) / SMOOTH_CHANGE - 1).clamp(0, 1)
+    ring, beyond = smooth * near, smooth * (1 - near)
+    usual = share(beyond * marks.detach()) / (share(beyond) + 1e-6)
+    excess = share(ring * (marks - 1.5 * usual).relu()) / (share(ring) + FEW_CELLS)
+    return (excess * share(beyond) / (share(beyond) + FEW_CELLS)).mean()
 
 
 def detail(picture: Tensor) -> Tensor:

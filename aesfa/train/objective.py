@@ -128,6 +128,9 @@ class Attempt:
     def mottle(self) -> Tensor:
         return losses.mottle_loss(self.whole, self.shifted)
 
+    def halo(self) -> Tensor:
+        return losses.halo_loss(self.whole, self.shifted)
+
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""
         with torch.no_grad():  # By symmetry, one side's gradient stands for both.

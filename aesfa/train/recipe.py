@@ -31,6 +31,7 @@ Loss = Literal[
     "grid",
     "calm",
     "mottle",
+    "halo",
     "steady",
 ]
 ONLY_FOR = {"contrastive": "aesfa", "adain_content": "grin"}
@@ -50,6 +51,7 @@ class Phase(Settings, frozen=True):
     degraded_share: Share = 0
     grainy_share: Share = 0
     spliced_share: Share = 0
+    turned_share: Share = 0
     widened_share: Share = 0
     extreme_share: Share = 0
     graph_share: Share = 0
