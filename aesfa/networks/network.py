@@ -34,7 +34,11 @@ def instance_norm(_: str, x: Tensor) -> Tensor:
 
 def each_with_its_own(convolve: Callable[..., Tensor], x: Tensor, *kernels: Tensor) -> Tensor:
     """Convolves each picture of a batch with its own painting's kernels, or all of them with the only painting's."""
-    samples = zip(x.split(x.shape[0] // kernels[0].shape[0]), *(kernel.unbind() for kernel in kernels), strict=True)
+    paintings = kernels[0].shape[0]
+    if paintings > 1 and x.is_cuda:  # One grouped convolution fills a GPU, and is the slower way on a CPU.
+        together = torch.vmap(convolve)(x.unflatten(0, (paintings, -1)), *kernels)
+        return together.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+    samples = zip(x.split(x.shape[0] // paintings), *(kernel.unbind() for kernel in kernels), strict=True)
     results = [convolve(*sample) for sample in samples]
     return torch.cat(results) if len(results) > 1 else results[0]
 
