@@ -7,11 +7,14 @@ import subprocess
 import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
-from browsing import CAMERA, choose, downloaded, eventually, unfold, visit
+from browsing import CAMERA, choose, downloaded, eventually, serving, unfold, visit
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
@@ -243,3 +246,13 @@ def test_the_video_endpoint_and_its_limits(app, folder):
 
 def as_jpeg(video):
     video.codec_context.pix_fmt = "yuvj420p"
+
+
+def test_a_visitor_who_leaves_during_an_upload_leaves_no_error_and_no_file(installed):
+    start = b'--x\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\n' + b"private" * 10**6
+    headers = {"Content-Type": "multipart/form-data; boundary=x", "Content-Length": 10**8}
+    with serving(["-m", "aesfa", "app", "--model", "live"], **installed) as url:
+        with closing(HTTPConnection(urlsplit(url).netloc)) as visitor:
+            visitor.request("POST", "/gradio_api/upload", start, headers)
+        assert urllib.request.urlopen(url).status == 200
+    assert not [path for path in installed["cwd"].rglob("*") if path.is_file() and b"private" * 9 in path.read_bytes()]

@@ -7,6 +7,7 @@ from pathlib import Path
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from aesfa import defaults
 from aesfa.errors import AesfaError, cause_of
@@ -16,6 +17,7 @@ from aesfa.web.jobs import MAX_UPLOAD_GB, Jobs
 from aesfa.web.learn import add_learning
 from aesfa.web.panel import Panel
 from aesfa.web.photo import PhotoTab
+from aesfa.web.uploads import discarding_broken_uploads
 from aesfa.web.video import video_tab
 from aesfa.web.webcam import Webcam
 
@@ -81,7 +83,7 @@ def serve(
             ssl_certfile=certificate,
             ssl_keyfile=key,
             ssl_verify=False,  # Gradio calls itself once, and a certificate for a home network is self-signed.
-            app_kwargs={"routes": [webcam.route]},
+            app_kwargs={"routes": [webcam.route], "middleware": [Middleware(discarding_broken_uploads)]},
             max_file_size=f"{MAX_UPLOAD_GB}gb",
             # Named as plain strings, fonts are the visitor's own and are not fetched from Google.
             theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
