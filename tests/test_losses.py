@@ -57,6 +57,20 @@ def test_the_strokes_distance_is_the_frechet_distance(positions, channels):
     assert found == pytest.approx(expected, rel=0.06)
 
 
+class AddedInOrder(torch.Tensor):
+    """Multiplies as a GPU does. A CPU's libraries add in blocks, which rounds less."""
+
+    def __matmul__(self, other):
+        return torch.from_numpy(np.einsum("nik,nkj->nij", self.numpy(), other.numpy()))
+
+
+def test_a_blank_sheet_keeps_its_covariance_over_many_rows():
+    field, border = torch.randn(2, 1, 1, 64, generator=torch.manual_seed(0))
+    rows = torch.cat([field.expand(1, 50_000, -1), border.expand(1, 5000, -1)], 1) / 55_000**0.5
+    found = losses.compact(losses.Texture(torch.zeros(0), rows.as_subclass(AddedInOrder))).rows[0].numpy()
+    assert found.T @ found == pytest.approx((field.mT @ field * 10 + border.mT @ border)[0].numpy() / 11, abs=0.02)
+
+
 def test_pictures_of_a_group_count_as_one():
     pooled = losses.texture(batch([1, 1], [3, 3], [0, 0], [10, 10]), 2)
     assert pooled.moments.flatten().tolist() == pytest.approx([2, 1, 5, 5], rel=1e-3)

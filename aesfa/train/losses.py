@@ -12,6 +12,7 @@ MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
 CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
 SMOOTH_CHANGE = 0.05  # The same for a photo's change over 8 pixels, from 0 to 1.
+ROWS_AT_ONCE = 2048  # Added in order, as on a GPU, many more equal rows gather a rounding error beyond the ridge.
 FEW_CELLS = 0.05  # An area of less than this share of a crop is too small to judge by.
 
 
@@ -58,8 +59,7 @@ def compact(texture: Texture) -> Texture:
     """The same covariance from at most as many rows as channels."""
     rows = texture.rows
     if rows.shape[1] > rows.shape[2]:
-        values = rows.float()
-        covariance = values.mT @ values
+        covariance = torch.stack([part.mT @ part for part in rows.float().split(ROWS_AT_ONCE, 1)]).sum(0)
         # The ridge lets a dead channel through the factorisation.
         covariance.diagonal(dim1=1, dim2=2).mul_(1.001).add_(1e-5)
         rows = torch.linalg.cholesky_ex(covariance, upper=True).L.to(rows.dtype)
