@@ -86,6 +86,14 @@ def test_mottle_is_a_change_that_the_photo_does_not_have():
     assert losses.mottle_loss(red_mark, grey_mark) == pytest.approx(0, abs=2e-4)
 
 
+def test_glow_is_a_slow_change_that_the_photo_does_not_have():
+    flat = torch.full((1, 3, 96, 96), 0.2)
+    ramp = flat + torch.arange(96) / 200
+    # Over 24 pixels, lightness counts half, and half of the pairs lie across the slope.
+    assert losses.glow_loss(ramp, flat) == pytest.approx(24 / 200 / 2 * 0.5**0.5, rel=1e-3)
+    assert losses.glow_loss(ramp, ramp) < 0.1 * losses.glow_loss(ramp, flat)
+
+
 def test_a_halo_is_more_marks_beside_a_thing_than_further_out():
     photo = torch.full((1, 3, 128, 128), 0.3)
     photo[..., 56:72, 56:72] = 0.9

@@ -162,6 +162,11 @@ def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
     return rms(smooth * (change - change.mean(1, keepdim=True) / 2))
 
 
+def glow_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Mottle at a third of the size, where a soft rim or a wide blotch is as plain as a sharp one."""
+    return mottle_loss(F.avg_pool2d(painted, 3), F.avg_pool2d(photo, 3))
+
+
 def halo_loss(painted: Tensor, photo: Tensor) -> Tensor:
     """Marks on a smooth area within 24 pixels of an edge, beyond half as much again as it has further out.
 

@@ -128,6 +128,9 @@ class Attempt:
     def mottle(self) -> Tensor:
         return losses.mottle_loss(self.whole, self.shifted)
 
+    def glow(self) -> Tensor:
+        return losses.glow_loss(self.whole, self.shifted)
+
     def halo(self) -> Tensor:
         return losses.halo_loss(self.whole, self.shifted)
 

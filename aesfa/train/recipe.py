@@ -31,6 +31,7 @@ Loss = Literal[
     "grid",
     "calm",
     "mottle",
+    "glow",
     "halo",
     "steady",
 ]
