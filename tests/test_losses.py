@@ -94,6 +94,15 @@ def test_glow_is_a_slow_change_that_the_photo_does_not_have():
     assert losses.glow_loss(ramp, ramp) < 0.1 * losses.glow_loss(ramp, flat)
 
 
+def test_patches_count_only_where_the_photo_is_smooth():
+    sky = (0.2 + torch.arange(96) / 400).expand(1, 3, 96, 96)
+    patches = 0.02 * (torch.arange(96) // 24 % 2)
+    rough = torch.rand(sky.shape, generator=torch.Generator().manual_seed(0))
+    assert losses.patchy_loss(sky + patches, sky) > 2 * losses.calm_loss(sky + patches, sky) > 0
+    assert losses.patchy_loss(1 - sky, sky) == pytest.approx(0, abs=1e-6)
+    assert losses.patchy_loss(sky + patches, rough) == 0
+
+
 def test_a_halo_is_more_marks_beside_a_thing_than_further_out():
     photo = torch.full((1, 3, 128, 128), 0.3)
     photo[..., 56:72, 56:72] = 0.9

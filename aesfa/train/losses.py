@@ -148,6 +148,11 @@ def calm_loss(painted: Tensor, photo: Tensor) -> Tensor:
     return ((1.5 - unrest / CALM_LEVELS).clamp(0, 1) * F.avg_pool2d(detail(painted).abs(), 8, 4)).mean()
 
 
+def patchy_loss(painted: Tensor, photo: Tensor) -> Tensor:
+    """Calm at a third of the size. Flat patches on a sky are too plain for `calm` and too faint for `mottle`."""
+    return calm_loss(F.avg_pool2d(painted, 3), F.avg_pool2d(photo, 3))
+
+
 def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
     """Changes where the photo has none: blotches on skies and skin, and halos around things.
 

@@ -125,6 +125,9 @@ class Attempt:
     def calm(self) -> Tensor:
         return losses.calm_loss(self.whole, self.shifted)
 
+    def patchy(self) -> Tensor:
+        return losses.patchy_loss(self.whole, self.shifted)
+
     def mottle(self) -> Tensor:
         return losses.mottle_loss(self.whole, self.shifted)
 

@@ -30,6 +30,7 @@ Loss = Literal[
     "gamut",
     "grid",
     "calm",
+    "patchy",
     "mottle",
     "glow",
     "halo",
