@@ -83,7 +83,7 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["live", "live-settle", "grin", "grin-tones", "grin-even", "aesfa-paper", "grin-paper"]
+    "name", ["live", "live-glow", "grin", "grin-tones", "grin-even", "aesfa-paper", "grin-paper"]
 )
 def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatch):
     monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 16)
