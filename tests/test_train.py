@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 import torch.nn.functional as F
 import torchvision
-from samples import PAINTING, PHOTO, picture, psnr
+from samples import PAINTING, picture
 
 import aesfa
 from aesfa.gallery import ASSETS, PAINTINGS
@@ -19,7 +19,6 @@ from aesfa.networks.grin import GrIN
 from aesfa.networks.vgg import VGG
 from aesfa.networks.weights import load_network, save_network
 from aesfa.train import initial
-from aesfa.train.augment import to_batch
 from aesfa.train.data import Folder
 from aesfa.train.objective import Attempt
 from aesfa.train.recipe import load_recipe
@@ -125,23 +124,6 @@ def test_a_grin_without_a_thumbnail_gains_one_and_keeps_its_decoder(tmp_path):
 def test_fine_tuning_grin_keeps_its_thumbnail(grin):
     tuned = initial.initial_network(load_recipe("grin-tones", ["model=grin"]), None)
     assert torch.equal(tuned.tones.broad.weight, grin.engine.network.tones.broad.weight)
-
-
-def test_reviving_restarts_silent_channels_and_keeps_the_picture(tmp_path, monkeypatch):
-    monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 32)
-    damaged = load_network("grin").requires_grad_(False)
-    for index in (10, 12):
-        damaged.decoder[index].bias[::2] = -6e4
-    save_network(damaged, tmp_path)
-    recipe = load_recipe("grin-even", [f"model={tmp_path}", "revive=true"])
-    revived = initial.initial_network(recipe, Folder(ASSETS / "styles"))
-    photo, painting = (to_batch([np.array(picture(96, 96, source))]) for source in (PHOTO, PAINTING))
-    firing = []
-    for index in (11, 13):
-        revived.decoder[index].register_forward_hook(lambda _, __, x: firing.append(x.amax((2, 3))[0, ::2] > 0))
-    before, after = (x(photo, x.predict_kernels(painting)).detach().numpy() * 255 for x in (damaged, revived))
-    assert torch.cat(firing).all()
-    assert psnr(before, after) >= 40
 
 
 def test_two_processes_under_torchrun_fine_tune_shipped_weights(data, tmp_path, live):

@@ -15,7 +15,6 @@ from aesfa.networks.octave import OctConv
 from aesfa.networks.weights import build_network, load_network
 from aesfa.train.data import Pictures
 from aesfa.train.recipe import Recipe
-from aesfa.train.revive import revive
 
 CALIBRATION_PAINTINGS = 128
 
@@ -27,16 +26,7 @@ def initial_network(recipe: Recipe, styles: Pictures) -> Network:
         raise AesfaError(f"{recipe.model}: holds the {network.NAME} network, but the recipe is for {recipe.network}")
     if recipe.painting_colours:
         network.settings["colours"] = "painting"
-    if recipe.photo_tones:
-        network = with_thumbnail(network, recipe.seed)
-    if recipe.revive:
-        revive(cast(GrIN, network), sample_of(styles, recipe), recipe.seed)
-    return network
-
-
-def sample_of(styles: Pictures, recipe: Recipe) -> torch.Tensor:
-    phase, rng = recipe.phases[-1], np.random.default_rng(recipe.seed)
-    return styles.crops(rng, CALIBRATION_PAINTINGS, min(phase.crop, 96), phase.painting_side)
+    return with_thumbnail(network, recipe.seed) if recipe.photo_tones else network
 
 
 def with_thumbnail(network: Network, seed: int) -> Network:
@@ -65,7 +55,8 @@ def new_network(recipe: Recipe, styles: Pictures) -> Network:
                 start_live(network)
             case GrIN():
                 cast(nn.Conv2d, network.decoder[-1]).weight.mul_(0.3)
-    network.calibrate(sample_of(styles, recipe))
+    phase, rng = recipe.phases[-1], np.random.default_rng(recipe.seed)
+    network.calibrate(styles.crops(rng, CALIBRATION_PAINTINGS, min(phase.crop, 96), phase.painting_side))
     return network
 
 

@@ -70,7 +70,6 @@ class Recipe(Settings, frozen=True):
     layers: tuple[Layer, Layer, Layer, Layer] = LAYERS  # type: ignore[assignment]
     painting_colours: bool = False
     photo_tones: bool = False
-    revive: bool = False
     batch: PositiveInt
     reuse: PositiveInt = 1
     blended_share: Share = 0
@@ -135,8 +134,8 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     for loss, network in ONLY_FOR.items():
         if recipe.network != network and any(phase.loss.get(loss) for phase in recipe.phases):  # type: ignore[call-overload]
             raise AesfaError(f"{name}: the {loss} loss is only for the {network} network")
-    if (recipe.painting_colours or recipe.photo_tones or recipe.revive) and recipe.network != "grin":
-        raise AesfaError(f"{name}: painting_colours, photo_tones and revive are only for the grin network")
+    if (recipe.painting_colours or recipe.photo_tones) and recipe.network != "grin":
+        raise AesfaError(f"{name}: painting_colours and photo_tones are only for the grin network")
     if any(phase.patches > 1 and (phase.loss.get("efdm") or phase.loss.get("contrastive")) for phase in recipe.phases):
         raise AesfaError(f"{name}: the efdm and contrastive losses need patches = 1")
     if recipe.batch == 1 and any(phase.loss.get("contrastive") for phase in recipe.phases):
