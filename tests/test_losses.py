@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from aesfa.train import losses, paper_losses
+from aesfa.train import blemishes, losses, paper_losses
 from aesfa.train.augment import recolour
 from aesfa.train.muon import Muon
 from aesfa.train.paper_losses import ranked
@@ -81,26 +81,26 @@ def test_mottle_is_a_change_that_the_photo_does_not_have():
     grey_mark, red_mark = flat.clone(), flat.clone()
     grey_mark[..., 8:16] = red_mark[:, 0, :, 8:16] = 0.8
     straddling = 32 / 96  # Of the pairs of 4×4 cells that are two apart.
-    assert losses.mottle_loss(grey_mark, flat) == pytest.approx(0.3 * straddling**0.5)
-    assert losses.mottle_loss(red_mark, flat) == pytest.approx((straddling * (0.5**2 + 2 * 0.1**2) / 3) ** 0.5)
-    assert losses.mottle_loss(red_mark, grey_mark) == pytest.approx(0, abs=2e-4)
+    assert blemishes.mottle_loss(grey_mark, flat) == pytest.approx(0.3 * straddling**0.5)
+    assert blemishes.mottle_loss(red_mark, flat) == pytest.approx((straddling * (0.5**2 + 2 * 0.1**2) / 3) ** 0.5)
+    assert blemishes.mottle_loss(red_mark, grey_mark) == pytest.approx(0, abs=2e-4)
 
 
 def test_glow_is_a_slow_change_that_the_photo_does_not_have():
     flat = torch.full((1, 3, 96, 96), 0.2)
     ramp = flat + torch.arange(96) / 200
     # Over 24 pixels, lightness counts half, and half of the pairs lie across the slope.
-    assert losses.glow_loss(ramp, flat) == pytest.approx(24 / 200 / 2 * 0.5**0.5, rel=1e-3)
-    assert losses.glow_loss(ramp, ramp) < 0.1 * losses.glow_loss(ramp, flat)
+    assert blemishes.glow_loss(ramp, flat) == pytest.approx(24 / 200 / 2 * 0.5**0.5, rel=1e-3)
+    assert blemishes.glow_loss(ramp, ramp) < 0.1 * blemishes.glow_loss(ramp, flat)
 
 
 def test_patches_count_only_where_the_photo_is_smooth():
     sky = (0.2 + torch.arange(96) / 400).expand(1, 3, 96, 96)
     patches = 0.02 * (torch.arange(96) // 24 % 2)
     rough = torch.rand(sky.shape, generator=torch.Generator().manual_seed(0))
-    assert losses.patchy_loss(sky + patches, sky) > 2 * losses.calm_loss(sky + patches, sky) > 0
-    assert losses.patchy_loss(1 - sky, sky) == pytest.approx(0, abs=1e-6)
-    assert losses.patchy_loss(sky + patches, rough) == 0
+    assert blemishes.patchy_loss(sky + patches, sky) > 2 * blemishes.calm_loss(sky + patches, sky) > 0
+    assert blemishes.patchy_loss(1 - sky, sky) == pytest.approx(0, abs=1e-6)
+    assert blemishes.patchy_loss(sky + patches, rough) == 0
 
 
 def test_a_halo_is_more_marks_beside_a_thing_than_further_out():
@@ -109,9 +109,36 @@ def test_a_halo_is_more_marks_beside_a_thing_than_further_out():
     marks = 0.1 * (-1) ** (torch.arange(128) // 2).expand_as(photo)
     near = torch.zeros_like(photo)
     near[..., 44:84, 44:84] = 1
-    assert losses.halo_loss(photo + marks * near, photo) > 0.02
+    assert blemishes.halo_loss(photo + marks * near, photo) > 0.02
     for painted in (photo, 1 - photo, photo + marks, photo + marks * (1 - near)):
-        assert losses.halo_loss(painted, photo) == pytest.approx(0, abs=1e-4)
+        assert blemishes.halo_loss(painted, photo) == pytest.approx(0, abs=1e-4)
+
+
+def test_a_tint_is_a_change_of_hue_beside_a_thing():
+    photo = torch.full((1, 3, 128, 128), 0.3)
+    photo[..., 63:65] = 0.9
+    rim = torch.zeros_like(photo)
+    rim[:, 0, :, 52:76] = 0.2
+    tint = blemishes.tint_loss(photo + rim, photo).item()
+    assert tint > 0.02
+    assert blemishes.tint_loss(photo.mT + rim.mT, photo.mT) == pytest.approx(tint)
+    assert blemishes.tint_loss(photo + rim / 2, photo) == pytest.approx(tint / 2, rel=1e-3)
+    recoloured, lighter = photo * torch.tensor([1, 0.5, 0]).view(3, 1, 1), photo + rim[:, :1]
+    assert blemishes.tint_loss(recoloured, photo) < tint / 20
+    assert blemishes.tint_loss(lighter, photo) == pytest.approx(0, abs=2e-4)
+    assert blemishes.tint_loss(photo + rim, torch.full_like(photo, 0.3)) == pytest.approx(0, abs=2e-4)
+
+
+def test_a_stamp_is_a_lone_mark_that_the_photo_does_not_have():
+    flat = torch.full((1, 3, 96, 96), 0.5)
+    marks = 0.2 * (-1) ** (torch.arange(96) // 2).expand_as(flat)
+    lone = torch.zeros_like(flat)
+    lone[..., 44:52, 44:52] = 1
+    assert blemishes.stamps_loss(flat + marks * lone, flat) > 0.03
+    assert blemishes.stamps_loss(flat + marks, flat) == 0
+    for line in (lone.amax(2, keepdim=True), lone.amax(3, keepdim=True)):
+        assert blemishes.stamps_loss(flat + marks * line, flat) == 0
+    assert blemishes.stamps_loss(flat + marks * lone, flat + marks * lone / 3) == 0
 
 
 def test_recolouring_takes_the_palettes_mean_and_covariance():

@@ -10,10 +10,7 @@ from aesfa.train.muon import polar
 
 MOMENT_LAYERS = (1.0, 1.5, 2.5, 3.0)
 STROKE_LAYERS = (0.0, 0.5, 1.0, 1.0)
-CALM_LEVELS = 0.5  # A photo's mean fine detail, in 8-bit levels, around which an area stops being smooth.
-SMOOTH_CHANGE = 0.05  # The same for a photo's change over 8 pixels, from 0 to 1.
 ROWS_AT_ONCE = 2048  # Added in order, as on a GPU, many more equal rows gather a rounding error beyond the ridge.
-FEW_CELLS = 0.05  # An area of less than this share of a crop is too small to judge by.
 
 
 class Moments(torch.autograd.Function):
@@ -136,72 +133,3 @@ def palette_loss(painted: Tensor, painting: Tensor, directions: Tensor) -> Tenso
     colours = (vivid(F.avg_pool2d(x, 2, 4)).flatten(2) for x in (painted, painting))
     a, b = ((directions @ x).sort().values for x in colours)
     return rms(a - b)
-
-
-def gamut_loss(painted: Tensor) -> Tensor:
-    return (painted - painted.clamp(0, 1)).abs().mean()
-
-
-def calm_loss(painted: Tensor, photo: Tensor) -> Tensor:
-    """Marks in areas where the photo has nothing but steps of a level or two: JPEG blocks and banding."""
-    unrest = F.avg_pool2d(detail(luminance(photo)).abs(), 8, 4) * 255
-    return ((1.5 - unrest / CALM_LEVELS).clamp(0, 1) * F.avg_pool2d(detail(painted).abs(), 8, 4)).mean()
-
-
-def patchy_loss(painted: Tensor, photo: Tensor) -> Tensor:
-    """Calm at a third of the size. Flat patches on a sky are too plain for `calm` and too faint for `mottle`."""
-    return calm_loss(F.avg_pool2d(painted, 3), F.avg_pool2d(photo, 3))
-
-
-def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
-    """Changes where the photo has none: blotches on skies and skin, and halos around things.
-
-    Strong ones cost the most, and lightness counts half, so that faint, even brushwork can stay.
-    """
-
-    def changes(picture: Tensor) -> Tensor:
-        x = F.avg_pool2d(picture, 4)
-        return torch.cat([(x[:, :, 2:] - x[:, :, :-2]).flatten(2), (x[..., 2:] - x[..., :-2]).flatten(2)], 2)
-
-    change, smooth = changes(painted), (-changes(photo).abs().mean(1, keepdim=True) / SMOOTH_CHANGE).exp()
-    return rms(smooth * (change - change.mean(1, keepdim=True) / 2))
-
-
-def glow_loss(painted: Tensor, photo: Tensor) -> Tensor:
-    """Mottle at a third of the size, where a soft rim or a wide blotch is as plain as a sharp one."""
-    return mottle_loss(F.avg_pool2d(painted, 3), F.avg_pool2d(photo, 3))
-
-
-def halo_loss(painted: Tensor, photo: Tensor) -> Tensor:
-    """Marks on a smooth area within 24 pixels of an edge, beyond half as much again as it has further out.
-
-    So a sky may have brushwork, but no more of it around a moon or a roof than elsewhere.
-    """
-
-    def unrest(picture: Tensor) -> Tensor:
-        x = F.avg_pool2d(picture, 2)
-        changes = x.diff(dim=2)[..., 1:].abs() + x.diff(dim=3)[:, :, 1:].abs()
-        return F.avg_pool2d(changes.mean(1, keepdim=True), 2)
-
-    def share(x: Tensor) -> Tensor:
-        return x.mean((2, 3), keepdim=True)
-
-    edges, marks = unrest(photo), unrest(painted)
-    smooth = (-F.max_pool2d(edges, 3, 1, 1) / SMOOTH_CHANGE).exp()
-    near = (F.max_pool2d(edges, 13, 1, 6) / SMOOTH_CHANGE - 1).clamp(0, 1)
-    ring, beyond = smooth * near, smooth * (1 - near)
-    usual = share(beyond * marks.detach()) / (share(beyond) + 1e-6)
-    excess = share(ring * (marks - 1.5 * usual).relu()) / (share(ring) + FEW_CELLS)
-    return (excess * share(beyond) / (share(beyond) + FEW_CELLS)).mean()
-
-
-def detail(picture: Tensor) -> Tensor:
-    """What a 5×5 average leaves out."""
-    kernel = picture.new_full((picture.shape[1], 1, 5, 5), -1 / 25)
-    kernel[:, :, 2, 2] += 1
-    return F.conv2d(picture, kernel, groups=len(kernel))
-
-
-def grid_loss(painted: Tensor) -> Tensor:
-    """Fine patterns locked to the pixel grid, which upsampling invites and VGG barely sees."""
-    return rms(F.pixel_unshuffle(detail(painted), 4).mean((0, 2, 3))[None])

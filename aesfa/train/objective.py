@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from aesfa.networks.aesfa import AesFA
 from aesfa.networks.grin import GrIN, seen_in
 from aesfa.networks.network import Kernels, Network, instance_norm
-from aesfa.train import losses, paper_losses
+from aesfa.train import blemishes, losses, paper_losses
 from aesfa.train.augment import recolour
 from aesfa.train.batches import Batches
 from aesfa.train.paper_losses import ranked
@@ -117,25 +117,31 @@ class Attempt:
         return losses.palette_loss(self.painted, self.paintings.target, self.task.directions)
 
     def gamut(self) -> Tensor:
-        return losses.gamut_loss(self.whole)
+        return blemishes.gamut_loss(self.whole)
 
     def grid(self) -> Tensor:
-        return losses.grid_loss(self.whole)
+        return blemishes.grid_loss(self.whole)
 
     def calm(self) -> Tensor:
-        return losses.calm_loss(self.whole, self.shifted)
+        return blemishes.calm_loss(self.whole, self.shifted)
 
     def patchy(self) -> Tensor:
-        return losses.patchy_loss(self.whole, self.shifted)
+        return blemishes.patchy_loss(self.whole, self.shifted)
 
     def mottle(self) -> Tensor:
-        return losses.mottle_loss(self.whole, self.shifted)
+        return blemishes.mottle_loss(self.whole, self.shifted)
 
     def glow(self) -> Tensor:
-        return losses.glow_loss(self.whole, self.shifted)
+        return blemishes.glow_loss(self.whole, self.shifted)
 
     def halo(self) -> Tensor:
-        return losses.halo_loss(self.whole, self.shifted)
+        return blemishes.halo_loss(self.whole, self.shifted)
+
+    def tint(self) -> Tensor:
+        return blemishes.tint_loss(self.whole, self.shifted)
+
+    def stamps(self) -> Tensor:
+        return blemishes.stamps_loss(self.whole, self.shifted)
 
     def steady(self) -> Tensor:
         """The same scene, moved a little and with a camera's noise, gets the same paint."""

@@ -34,6 +34,8 @@ Loss = Literal[
     "mottle",
     "glow",
     "halo",
+    "tint",
+    "stamps",
     "steady",
 ]
 ONLY_FOR = {"contrastive": "aesfa", "adain_content": "grin"}
