@@ -82,7 +82,7 @@ def test_an_interrupted_command_resumes_to_the_same_weights(data, tmp_path):
     assert b"loss/total" in next((tmp_path / "whole" / "tensorboard").iterdir()).read_bytes()
 
 
-@pytest.mark.parametrize("name", ["live", "live-glow", "grin", "grin-tones", "grin-even", "aesfa-paper", "grin-paper"])
+@pytest.mark.parametrize("name", ["live", "live-even", "grin", "grin-tones", "grin-even", "aesfa-paper", "grin-paper"])
 def test_every_recipe_trains_and_resumes(data, tmp_path, vgg19, name, monkeypatch):
     monkeypatch.setattr(initial, "CALIBRATION_PAINTINGS", 16)
     recipe = (name, f"vgg={vgg19[1]}") if "paper" in name else (name,)
