@@ -27,17 +27,25 @@ def patchy_loss(painted: Tensor, photo: Tensor) -> Tensor:
     return calm_loss(F.avg_pool2d(painted, 3), F.avg_pool2d(photo, 3))
 
 
+def ends(x: Tensor, apart: int) -> tuple[Tensor, Tensor]:
+    """Both ends of every pair of cells that far apart, down or across. Each is (N, channels, pairs)."""
+    far, near = (
+        torch.cat([x[:, :, at].flatten(2), x[..., at].flatten(2)], 2) for at in (slice(apart, None), slice(-apart))
+    )
+    return far, near
+
+
+def changes(x: Tensor, apart: int) -> Tensor:
+    return torch.sub(*ends(x, apart))
+
+
 def mottle_loss(painted: Tensor, photo: Tensor) -> Tensor:
     """Changes where the photo has none: blotches on skies and skin, and halos around things.
 
     Strong ones cost the most, and lightness counts half, so that faint, even brushwork can stay.
     """
-
-    def changes(picture: Tensor) -> Tensor:
-        x = F.avg_pool2d(picture, 4)
-        return torch.cat([(x[:, :, 2:] - x[:, :, :-2]).flatten(2), (x[..., 2:] - x[..., :-2]).flatten(2)], 2)
-
-    change, smooth = changes(painted), (-changes(photo).abs().mean(1, keepdim=True) / SMOOTH_CHANGE).exp()
+    change, given = (changes(F.avg_pool2d(x, 4), 2) for x in (painted, photo))
+    smooth = (-given.abs().mean(1, keepdim=True) / SMOOTH_CHANGE).exp()
     return rms(smooth * (change - change.mean(1, keepdim=True) / 2))
 
 
@@ -78,7 +86,7 @@ def halo_loss(painted: Tensor, photo: Tensor) -> Tensor:
 def tint_loss(painted: Tensor, photo: Tensor) -> Tensor:
     """Differences of hue between smooth places 16 pixels apart, near an edge, that are one colour in the photo.
 
-    They are too small a part of `glow` for it to remove them. The pictures are squares.
+    They are too small a part of `glow` for it to remove them.
     """
     edges = unrest(photo)
     smooth = (-edges / SAME_COLOUR).exp()
@@ -86,13 +94,9 @@ def tint_loss(painted: Tensor, photo: Tensor) -> Tensor:
         F.avg_pool2d(x, 4)[:, :, : edges.shape[2], : edges.shape[3]]
         for x in (painted - painted.mean(1, keepdim=True), photo)
     )
-
-    def ends(x: Tensor) -> Tensor:
-        return torch.stack([torch.cat([x[:, :, at], x.mT[:, :, at]], 3) for at in (slice(4, None), slice(-4))])
-
-    alike = (-ends(colour).diff(dim=0)[0].abs().mean(1, keepdim=True) / SAME_COLOUR).exp()
-    pairs = alike * ends(smooth).prod(0) * ends(near_an_edge(edges)).amax(0)
-    return rms(ends(hue).diff(dim=0)[0] * (pairs / (share(pairs) + FEW_CELLS)).sqrt())
+    alike = (-changes(colour, 4).abs().mean(1, keepdim=True) / SAME_COLOUR).exp()
+    pairs = alike * torch.mul(*ends(smooth, 4)) * torch.maximum(*ends(near_an_edge(edges), 4))
+    return rms(changes(hue, 4) * (pairs / (pairs.mean(2, keepdim=True) + FEW_CELLS)).sqrt())
 
 
 def stamps_loss(painted: Tensor, photo: Tensor) -> Tensor:
